@@ -1,0 +1,36 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: demo test lint reference
+
+demo: $(VENV)/.plain
+	$(BIN)/radscore demo $(ARGS)
+
+test: $(VENV)/.dev
+	@test -f $(VENV)/.reference || $(MAKE) reference >$(VENV)/reference.log 2>&1 \
+		|| echo "pyradiomics did not build (see $(VENV)/reference.log): its tests will be skipped."
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# pyradiomics needs Python 3.11, a C compiler, and NumPy while it builds.
+reference: $(VENV)/.dev
+	$(INSTALL) --no-build-isolation pyradiomics
+	touch $(VENV)/.reference
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.plain: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable .
+	touch $@
+
+$(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[training,dev]'
+	touch $@ $(VENV)/.plain

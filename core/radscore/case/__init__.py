@@ -1,0 +1,1 @@
+"""Which stacks and segments a model takes, or why it does not apply."""

@@ -1,0 +1,40 @@
+"""Finds the subcommands and turns their outcome into an exit status."""
+
+import sys
+from collections.abc import Sequence
+from importlib.metadata import entry_points, version
+
+from cyclopts import App, CycloptsError, Parameter
+
+from radscore.errors import Refusal
+
+DONE, REFUSED, WRONG_USAGE, INTERRUPTED = 0, 1, 2, 130
+CORE_COMMANDS = ("extract", "score", "inspect")
+
+
+def build_app() -> App:
+    app = App(
+        name="radscore",
+        help="Radiomics scores from MR and CT, delivered to the PACS. For research use only.",
+        version=lambda: version("radscore"),
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+    )
+    for name in CORE_COMMANDS:
+        app.command(f"radscore.cli.{name}:{name}", name=name)
+    for entry in entry_points(group="radscore.commands"):
+        app.command(entry.value, name=entry.name)
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        build_app()(arguments, exit_on_error=False)
+    except CycloptsError:
+        return WRONG_USAGE
+    except (Refusal, OSError) as refusal:
+        print(f"radscore: {refusal}", file=sys.stderr)
+        return REFUSED
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    return DONE

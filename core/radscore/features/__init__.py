@@ -1,0 +1,1 @@
+"""Filters, feature families and the plan of what to compute."""

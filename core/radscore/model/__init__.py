@@ -1,0 +1,1 @@
+"""Recipes, bundles and ONNX scoring."""

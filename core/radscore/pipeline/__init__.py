@@ -1,0 +1,1 @@
+"""The one imaging path: case to features, case to result."""

@@ -1,0 +1,1 @@
+"""What is done to images and regions before features are computed."""

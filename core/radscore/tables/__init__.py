@@ -1,0 +1,1 @@
+"""CSV and XLSX files as typed columns."""

@@ -1,0 +1,1 @@
+"""The DICOM service: listener, spool, ledger, matcher, workers and outbox."""

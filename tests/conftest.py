@@ -1,0 +1,74 @@
+"""Fixtures for what tests need from outside the project: real data and system programs."""
+
+import os
+import shutil
+import tarfile
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from platformdirs import user_cache_path
+
+ARCHIVES = Path(os.environ.get("RADSCORE_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+UNPACKED = user_cache_path("radscore-test-data")
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_step_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RADSCORE_CACHE", str(tmp_path_factory.mktemp("step-cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """Gives the folder of a public data set, by its archive's name."""
+
+    def unpack(name):
+        archive = ARCHIVES / f"{name}.tar.xz"
+        if not archive.is_file():
+            pytest.skip(f"needs {archive}")
+        if not (UNPACKED / name).is_dir():
+            UNPACKED.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=UNPACKED) as scratch, tarfile.open(archive) as tar:
+                tar.extractall(scratch, filter="data")
+                # Another test process may have been quicker.
+                if not (UNPACKED / name).is_dir():
+                    Path(scratch, name).rename(UNPACKED / name)
+        return UNPACKED / name
+
+    return unpack
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Gives the path of a system program."""
+
+    def find(name):
+        # Not pynetdicom's scripts of the same names as dcmtk's.
+        path = shutil.which(name, path=f"/usr/local/bin:/opt/homebrew/bin:/usr/sbin:{os.defpath}")
+        return path or pytest.skip(f"needs the program {name}")
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def pyradiomics():
+    return pytest.importorskip("radiomics", reason="needs pyradiomics: see 'make reference'")
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("RADSCORE_NO_SKIPS") and reporter and reporter.stats.get("skipped"):
+        reporter.write_line("\nRADSCORE_NO_SKIPS is set, and tests were skipped.", red=True)
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
