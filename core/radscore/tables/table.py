@@ -1,0 +1,234 @@
+"""A table of text cells, read as numbers, dates or outcomes on demand."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from difflib import get_close_matches
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from radscore.errors import Refusal
+from radscore.tables import cells
+from radscore.tables.cells import MARKS, Mark
+
+# Row numbers that pandas or R added, and pyradiomics' notes on its run: never measurements.
+_BOOKKEEPING = re.compile(r"unnamed: \d+$|(.*[_.])?(diagnostics|general_info)_", re.IGNORECASE)
+# A point that may separate thousands, and one that cannot, in cells joined by line breaks.
+_THOUSANDS_POINT = re.compile(r"(?<![\d.])[1-9]\d{0,2}\.\d{3}(?![\deE])")
+_DECIMAL_POINT = re.compile(r"\.(?!\d{3}(?![\deE]))|(?<!\d)0?\.|\d{4}\.")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Rows count from 0. Columns are named as in the file, and found in any letter case."""
+
+    source: str
+    columns: tuple[str, ...]
+    # Each row's number as a spreadsheet shows it.
+    row_numbers: Sequence[int] = field(repr=False)
+    raw_columns: Sequence[Sequence[str]] = field(repr=False)
+
+    def __len__(self) -> int:
+        return len(self.row_numbers)
+
+    def find(self, name: str) -> str | None:
+        """The column of this name, ignoring letter case and stray spaces."""
+        if name in self._raw:
+            return name
+        matches = self._folded.get(cells.fold(name), [])
+        if len(matches) > 1:
+            raise Refusal(
+                f"{self.source}: '{name}' could be the column '{matches[0]}' or '{matches[1]}'. "
+                "Rename one."
+            )
+        return matches[0] if matches else None
+
+    def require(self, name: str) -> str:
+        if (column := self.find(name)) is not None:
+            return column
+        if close := get_close_matches(cells.fold(name), self._folded, n=1, cutoff=0.8):
+            hint = f"The nearest is '{self._folded[close[0]][0]}'."
+        else:
+            more = f" and {len(self.columns) - 8:,} more" if len(self.columns) > 8 else ""
+            hint = f"Its columns are {', '.join(self.columns[:8])}{more}."
+        raise Refusal(f"{self.source} has no column '{name}'. {hint}")
+
+    def cell(self, row: int, column: str) -> str:
+        """Names a cell for a message."""
+        return f"{self.source}, row {self.row_numbers[row]}, column '{self.require(column)}'"
+
+    def text(self, column: str) -> list[str]:
+        return [cells.clean(cell) for cell in self._raw[self.require(column)]]
+
+    def labels(self, column: str) -> list[str]:
+        """The text, with "" for NA and its other spellings."""
+        return ["" if cell.casefold() in cells.MISSING else cell for cell in self.text(column)]
+
+    def is_numeric(self, column: str) -> bool:
+        """Whether the column holds measurements: at least half of its values are numbers.
+
+        Not all of them, so that `numbers` refuses a mistyped cell and no column is lost to it.
+        """
+        column = self.require(column)
+        if _BOOKKEEPING.match(column):
+            return False
+        if (plain := self._plain(column)) is not None:
+            return not np.isnan(plain).all()
+        values = self._values(column).values()
+        return bool(values) and 2 * sum(map(cells.is_number, values)) >= len(values)
+
+    def numbers(self, column: str) -> NDArray[np.float64]:
+        """NaN where a value is missing."""
+        column = self.require(column)
+        numbers = self._plain(column)
+        numbers = self._spelt(column) if numbers is None else numbers.copy()
+        if (infinite := np.isinf(numbers)).any():
+            raise self._refusal(int(infinite.argmax()), column, "is not a finite number")
+        return numbers
+
+    def matrix(self, columns: Sequence[str]) -> NDArray[np.float64]:
+        """Rows by columns."""
+        matrix = np.empty((len(self), len(columns)))
+        for index, column in enumerate(columns):
+            matrix[:, index] = self.numbers(column)
+        return matrix
+
+    def dates(self, column: str) -> list[date | None]:
+        values = self._values(column)
+        orders = [
+            {row: cells.read_date(cell, day_first) for row, cell in values.items()}
+            for day_first in (True, False)
+        ]
+        advice = "Write dates as 2024-01-31"
+        for row in values:
+            if not any(order[row] for order in orders):
+                raise self._refusal(row, column, f"is not a date. {advice}")
+        whole = [order for order in orders if all(order.values())]
+        if not whole:
+            row = max(next(row for row in values if not order[row]) for order in orders)
+            raise self._refusal(
+                row, column, f"has day and month in another order than earlier rows. {advice}"
+            )
+        for row in values:
+            if whole[0][row] != whole[-1][row]:
+                raise self._refusal(row, column, f"may have the day or the month first. {advice}")
+        return [whole[0].get(row) for row in range(len(self))]
+
+    def outcomes(
+        self, column: str, positive: str | None = None, negative: str | None = None
+    ) -> NDArray[np.float64]:
+        """1, 0 or NaN, from numbers, yes and no and the like, or the two classes' own names."""
+        text = [cells.fold(cell) for cell in self.text(column)]
+        words = dict(cells.OUTCOME_WORDS)
+        if "+" in text:
+            words["-"] = 0.0
+        words |= {cells.fold(word): value for word, value in ((positive, 1), (negative, 0)) if word}
+        outcomes = np.full(len(self), np.nan)
+        for row, cell in enumerate(text):
+            if cell in words:
+                outcomes[row] = words[cell]
+            elif re.fullmatch(r"[01]([.,]0*)?(e[+-]?0+)?", cell):
+                outcomes[row] = int(cell[0])
+            elif cell not in cells.NO_VALUE:
+                raise self._refusal(
+                    row, column, "is not an outcome. Write 1 or 0 (or yes or no), or leave it empty"
+                )
+        return outcomes
+
+    @cached_property
+    def _raw(self) -> dict[str, Sequence[str]]:
+        return dict(zip(self.columns, self.raw_columns, strict=True))
+
+    @cached_property
+    def _folded(self) -> dict[str, list[str]]:
+        folded: dict[str, list[str]] = {}
+        for column in self.columns:
+            folded.setdefault(cells.fold(column), []).append(column)
+        return folded
+
+    @cached_property
+    def _plain_columns(self) -> dict[str, NDArray[np.float64] | None]:
+        return {}
+
+    @cached_property
+    def _marks(self) -> set[Mark]:
+        """The decimal marks that cells anywhere in the table prove to be in use."""
+        marks: set[Mark] = set()
+        for raw in self.raw_columns:
+            joined = "".join(raw)
+            for mark in set(MARKS) - marks:
+                if mark in joined and any(
+                    cells.proven_mark(cells.clean(cell)) == mark for cell in raw if mark in cell
+                ):
+                    marks.add(mark)
+        return marks
+
+    def _values(self, column: str) -> dict[int, str]:
+        text = enumerate(self.text(column))
+        return {row: cell for row, cell in text if cell.casefold() not in cells.NO_VALUE}
+
+    def _plain(self, column: str) -> NDArray[np.float64] | None:
+        """The quick way, for a column of numbers as programs write them; else None."""
+        if column not in self._plain_columns:
+            self._plain_columns[column] = _plain_numbers(self._raw[column])
+        return self._plain_columns[column]
+
+    def _spelt(self, column: str) -> NDArray[np.float64]:
+        """Reads a column with the one decimal mark that fits all of its cells."""
+        values = self._values(column)
+        readings = {
+            mark: {row: cells.read_number(cell, mark) for row, cell in values.items()}
+            for mark in MARKS
+        }
+        for row in values:
+            if all(reading[row] is None for reading in readings.values()):
+                raise self._refusal(row, column, "is not a number. Correct it, or leave it empty")
+        whole = [mark for mark in MARKS if None not in readings[mark].values()]
+        if not whole:
+            row = max(next(r for r in values if readings[mark][r] is None) for mark in MARKS)
+            raise self._refusal(row, column, "has another decimal mark than earlier rows")
+        doubtful = [row for row in values if readings[whole[0]][row] != readings[whole[-1]][row]]
+        mark = whole[0]
+        if doubtful:
+            mark = "," if "," in values[doubtful[0]] else "."
+            if not (self._marks == {","} if mark == "," else "," not in self._marks):
+                raise self._refusal(
+                    doubtful[0],
+                    column,
+                    "may have a decimal mark or a thousands separator. Save the table with one "
+                    "kind of decimal mark and no thousands separators",
+                )
+        numbers = np.full(len(self), np.nan)
+        numbers[list(values)] = list(readings[mark].values())
+        return numbers
+
+    def _refusal(self, row: int, column: str, problem: str) -> Refusal:
+        value = self.text(column)[row]
+        shown = value if len(value) <= 40 else f"{value[:40]}..."
+        return Refusal(f"{self.cell(row, column)}: {shown!r} {problem}.")
+
+
+def _plain_numbers(raw: Sequence[str]) -> NDArray[np.float64] | None:
+    joined = "\n".join(raw)
+    if "_" in joined:  # Python would read 1_0 as ten.
+        return None
+    if "," in joined:
+        if "." in joined:
+            return None
+        joined = joined.replace(",", ".")
+        if len(raw) != len(raw := joined.split("\n")):
+            return None
+    if not _DECIMAL_POINT.search(joined) and _THOUSANDS_POINT.search(joined):
+        return None
+    for attempt in (
+        raw,
+        ("nan" if cell.strip().casefold() in cells.MISSING else cell for cell in raw),
+    ):
+        try:
+            return np.fromiter(map(float, attempt), np.float64, len(raw))
+        except ValueError:
+            continue
+    return None
