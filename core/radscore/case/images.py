@@ -1,0 +1,74 @@
+"""Loads a chosen stack as models see it, and checks that its values can be believed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from radscore.dicom.stack import Stack
+from radscore.errors import Refusal
+from radscore.volume import Volume
+
+# What takes each unit that scanners use to 10^-6 mm^2/s.
+ADC_UNITS = {"10^-6 mm^2/s": 1.0, "10^-3 mm^2/s": 1e3, "mm^2/s": 1e6, "m^2/s": 1e12}
+# Of the positive voxels. Narrower than a factor of ten, so no other unit can pass for one above.
+ADC_PERCENTILE, ADC_RANGE = 99, (800, 7000)
+CT_MEDIAN_HU = (-1100, 1000)
+_SAMPLE_SIZE = 200_000
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    stack: Stack
+    volume: Volume
+    unscanned: NDArray[np.bool_] | None
+    scaling: str
+
+    def fault_under(self, mask: Volume) -> str | None:
+        """Continues a sentence about a mask on this image's grid."""
+        for z in np.flatnonzero(mask.array.any(axis=(1, 2))):
+            if self.unscanned is not None and self.unscanned[z][mask.array[z]].any():
+                return f"reaches the padding outside the scanned field of {self.stack.name}"
+            if self.volume.array[z].min() == self.volume.array[z].max():
+                return f"lies on slice {z + 1} of {self.stack.name}, which is blank"
+        return None
+
+
+def load_image(stack: Stack) -> Image:
+    if stack.lossy:
+        raise Refusal(
+            f"The images of {stack.name} were compressed with loss, which changes texture. "
+            "Send them uncompressed or with lossless compression."
+        )
+    volume, unscanned = stack.load_without_padding()
+    scaling = stack.scaling
+    if stack.modality == "CT":
+        _check_hounsfield(stack, volume)
+    elif stack.sequence == "ADC":
+        unit = _adc_unit(stack, volume)
+        scaling += f", read as {unit}"
+        if ADC_UNITS[unit] != 1:
+            volume = Volume(volume.array * ADC_UNITS[unit], volume.grid)
+    return Image(stack, volume, unscanned, scaling)
+
+
+def _check_hounsfield(stack: Stack, volume: Volume) -> None:
+    if not all(frame.numbers("RescaleIntercept") for frame in stack.slices):
+        raise Refusal(f"The images of {stack.name} lack the Rescale Intercept that gives HU.")
+    median = np.median(volume.array.ravel()[:: volume.array.size // _SAMPLE_SIZE | 1])
+    if not CT_MEDIAN_HU[0] <= median <= CT_MEDIAN_HU[1]:
+        raise Refusal(
+            f"The values of {stack.name} cannot be Hounsfield units: their median is {median:.0f}."
+        )
+
+
+def _adc_unit(stack: Stack, volume: Volume) -> str:
+    positive = volume.array[volume.array > 0]
+    high = float(np.percentile(positive, ADC_PERCENTILE)) if positive.size else 0.0
+    for unit, factor in ADC_UNITS.items():
+        if ADC_RANGE[0] <= high * factor <= ADC_RANGE[1]:
+            return unit
+    raise Refusal(
+        f"The values of {stack.name} are not an ADC in any of {', '.join(ADC_UNITS)}: "
+        f"their {ADC_PERCENTILE}th percentile is {high:.4g}."
+    )

@@ -1,0 +1,134 @@
+"""Which mask files are current. Versions are never merged: a newer file replaces an older whole."""
+
+from collections.abc import Callable, Collection, Hashable, Sequence
+from itertools import combinations, permutations
+
+import numpy as np
+
+from radscore.dicom.fields import Damaged
+from radscore.dicom.segment import MaskFile, Segment
+from radscore.dicom.splitting import group_by
+from radscore.dicom.study import Study
+from radscore.errors import Refusal
+from radscore.volume import Volume
+
+MAX_MASK_FILES = 500
+# Two contours that overlap this much (Dice) are one structure, whatever their labels.
+SAME_STRUCTURE = 0.5
+Paint = Callable[[Segment], Volume]
+
+
+def is_newer(first: MaskFile, second: MaskFile) -> bool:
+    if not (first.created and second.created):
+        return False
+    ahead = 0
+    if first.utc_offset is not None and second.utc_offset is not None:
+        ahead = first.utc_offset - second.utc_offset
+    return tuple(moment - ahead for moment in first.created) > second.created
+
+
+def unreplaced(study: Study, ignored: Collection[str]) -> dict[MaskFile, list[Segment]]:
+    """The readable files, less copies and those that another replaces by its UID."""
+    segments = group_by(study.segments, lambda segment: segment.file)
+    readable = [it for it in study.mask_files if not it.instance.damage and it.uid not in ignored]
+    replaced = {uid for file in readable for uid in file.predecessors - {file.uid}}
+    kept = []
+    for uid, files in group_by(readable, lambda file: file.uid).items():
+        if uid in replaced:
+            continue
+        if len(files) > 1:
+            newest = [it for it in files if not any(is_newer(other, it) for other in files)]
+            # A version counts from its first arrival, so that sending it again changes nothing.
+            copies = group_by(newest, lambda file: _content(segments.get(file, [])))
+            files = [min(own, key=lambda it: it.instance.arrived) for own in copies.values()]
+            last = max(file.instance.arrived for file in files)
+            files = [file for file in files if file.instance.arrived == last]
+        kept += files
+    if len(kept) > MAX_MASK_FILES:
+        raise Refusal(f"The study has over {MAX_MASK_FILES} contour files.")
+    return {file: segments.get(file, []) for file in kept}
+
+
+def current(wanted: dict[MaskFile, list[Segment]], paint: Paint) -> list[Segment]:
+    """Takes the files drawn on one stack, each with those of its segments that the model reads."""
+    rivals = {
+        frozenset(two) for two in combinations(wanted, 2) if _are_versions(*two, wanted, paint)
+    }
+    outdated = {
+        old for old, new in permutations(wanted, 2) if {old, new} in rivals and is_newer(new, old)
+    }
+    latest = sorted((it for it in wanted if it not in outdated), key=lambda it: it.uid)
+    kept: list[MaskFile] = []
+    for file in latest:
+        for other in wanted:
+            if {file, other} in rivals:
+                _check_order(file, other, other in outdated, wanted, paint)
+        if not any({file, other} in rivals for other in kept):
+            kept.append(file)
+    return [segment for file in kept for segment in wanted[file]]
+
+
+def may_replace(doubtful: MaskFile, used: MaskFile) -> bool:
+    """Whether a file that cannot be read or placed could be a correction of one in use."""
+    if doubtful.uid == used.uid:
+        return is_newer(doubtful, used)
+    if doubtful.labels and not doubtful.labels & used.labels:
+        return False
+    if doubtful.created and used.created:
+        return not is_newer(used, doubtful)
+    return doubtful.instance.arrived >= used.instance.arrived
+
+
+def _check_order(
+    file: MaskFile,
+    other: MaskFile,
+    other_is_older: bool,
+    wanted: dict[MaskFile, list[Segment]],
+    paint: Paint,
+) -> None:
+    two_authors = file.author and other.author and file.author != other.author
+    if other_is_older and not two_authors:
+        return
+    if _painted(wanted[file], paint) != _painted(wanted[other], paint):
+        cause = "have different authors" if two_authors else "do not say which is newer"
+        names = " and ".join(sorted(f"{it.name} ({it.uid})" for it in (file, other)))
+        raise Refusal(
+            f"Two versions of the contour differ and {cause}: {names}. A person has to choose."
+        )
+
+
+def _are_versions(
+    first: MaskFile, second: MaskFile, wanted: dict[MaskFile, list[Segment]], paint: Paint
+) -> bool:
+    if first.uid == second.uid or (first.labels & second.labels) - {"background"}:
+        return True
+    for one in wanted[first]:
+        for other in wanted[second]:
+            if one.tracking_uid and one.tracking_uid == other.tracking_uid:
+                return True
+            if _dice(one, other, paint) > SAME_STRUCTURE:
+                return True
+    return False
+
+
+def _dice(first: Segment, second: Segment, paint: Paint) -> float:
+    try:
+        one, other = paint(first).array, paint(second).array
+    except Refusal:
+        return 0.0
+    sizes = int(np.count_nonzero(one) + np.count_nonzero(other))
+    return float(2 * np.count_nonzero(one & other) / max(sizes, 1))
+
+
+def _painted(segments: Sequence[Segment], paint: Paint) -> Hashable:
+    try:
+        return frozenset(paint(segment).digest for segment in segments)
+    except Refusal:
+        return _content(segments)
+
+
+def _content(segments: Sequence[Segment]) -> Hashable:
+    try:
+        return frozenset((it.label, it.code, it.shape.content) for it in segments)
+    except (Damaged, Refusal):
+        return tuple(segments)

@@ -1,0 +1,219 @@
+"""Names the sequence of each stack, by declarative rules to which a site can add."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, lru_cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+
+from radscore.dicom.facts import Fact, facts_of, seconds_between, started
+from radscore.dicom.stack import Stack
+from radscore.schema import Schema
+
+UNSTATED = "-UNSTATED"
+# A model trained where headers are silent about contrast also takes what is known to have none.
+_WITHOUT_CONTRAST = {"T1-UNSTATED": "T1", "T1FS-UNSTATED": "T1FS", "CT-UNSTATED": "CT-PLAIN"}
+_MAX_TEXT = 256
+
+Phrase = Annotated[str, StringConstraints(pattern=r"^[^*]*(\*[^*]*){0,3}$", min_length=1)]
+Phrases = Annotated[
+    tuple[Phrase, ...], BeforeValidator(lambda it: [it] if isinstance(it, str) else it)
+]
+SequenceName = Annotated[str, StringConstraints(to_upper=True, pattern=r"^[A-Za-z0-9-]{1,32}$")]
+
+
+class Range(Schema):
+    """Both ends are included. An attribute without a value is in no range."""
+
+    min: float | None = None
+    max: float | None = None
+
+    def holds(self, value: float) -> bool:
+        return (self.min is None or value >= self.min) and (self.max is None or value <= self.max)
+
+
+class Conditions(Schema):
+    """All must hold. A list of phrases holds if the text has any of them as whole words."""
+
+    modality: Phrases | None = None
+    manufacturer: Phrases | None = None
+    station: Phrases | None = None
+    description: Phrases | None = None
+    protocol: Phrases | None = None
+    plane: Phrases | None = None
+    image_type: Phrases | None = None
+    kind: Phrases | None = None
+    technique: Phrases | None = None
+    scan_options: Phrases | None = None
+    sequence_name: Phrases | None = None
+    contrast_agent: Phrases | None = None
+    contrast_route: Phrases | None = None
+    te: Range | None = None
+    tr: Range | None = None
+    ti: Range | None = None
+    flip_angle: Range | None = None
+    slice_thickness: Range | None = None
+    b_value: Range | None = None
+    seconds_after_bolus: Range | None = None
+    phase: Range | None = None
+    diffusion: bool | None = None
+    directional: bool | None = None
+    unless: tuple["Conditions", ...] = ()
+
+    def evidence(self, facts: Mapping[str, Fact]) -> list[str] | None:
+        """What made the conditions hold, or None if they do not."""
+        found = []
+        for name in facts:
+            test, fact = getattr(self, name), facts[name]
+            if test is None:
+                continue
+            label = name.upper() if len(name) == 2 else name.replace("_", " ")
+            if isinstance(test, bool) and test == fact:
+                found.append(label if test else f"not {label}")
+            elif isinstance(test, Range) and isinstance(fact, float | int) and test.holds(fact):
+                found.append(f"{label} {fact:g}")
+            elif isinstance(test, tuple) and (words := _pattern(test).search(_words(str(fact)))):
+                found.append(f'{label} "{words[0]}"')
+            else:
+                return None
+        return None if any(it.evidence(facts) is not None for it in self.unless) else found
+
+    @model_validator(mode="after")
+    def _tests_something(self) -> Self:
+        if all(getattr(self, name) in (None, ()) for name in Conditions.model_fields):
+            raise ValueError("a rule needs at least one condition")
+        return self
+
+
+class NameRule(Conditions):
+    answer: SequenceName = Field(alias="is")
+
+
+class FatRule(Conditions):
+    answer: bool = Field(alias="is")
+
+
+class ContrastRule(Conditions):
+    answer: bool | Literal["unknown"] = Field(alias="is")
+
+
+class SequenceRules(Schema):
+    """In each list the first rule that holds decides, and a site's rules come first."""
+
+    # Names a stack outright.
+    sequence: tuple[NameRule, ...] = ()
+    weighting: tuple[NameRule, ...] = ()
+    fat_suppressed: tuple[FatRule, ...] = ()
+    contrast: tuple[ContrastRule, ...] = ()
+    ct_phase: tuple[NameRule, ...] = ()
+    # Chooses among several stacks that a model could take.
+    prefer: tuple[Conditions, ...] = ()
+
+
+@cache
+def default_rules() -> SequenceRules:
+    return SequenceRules.from_yaml(Path(str(files("radscore_dicom_config") / "sequences.yaml")))
+
+
+def satisfies(found: str | None, wanted: str) -> bool:
+    return found is not None and found in (wanted.upper(), _WITHOUT_CONTRAST.get(wanted.upper()))
+
+
+def common_sequence(found: Collection[str | None]) -> str | None:
+    """The one name that a model can ask for to take all of these, if there is one."""
+    names = sorted({name for name in found if name})
+    return next((name for name in names if all(satisfies(it, name) for it in found)), None)
+
+
+def identify(stacks: Sequence[Stack], site: SequenceRules | None = None) -> list[Stack]:
+    """Takes all stacks of a study, since one may show that another came before the contrast."""
+    rules = default_rules()
+    if site:
+        merged = {name: (*own, *getattr(rules, name)) for name, own in site}
+        rules = rules.model_copy(update=merged)
+    facts = {stack: facts_of(stack) for stack in stacks}
+    contrast = {stack: _decide(rules.contrast, facts[stack]) for stack in stacks}
+    recorded = [it for it in stacks if contrast[it][0] is True and facts[it]["contrast_agent"]]
+    named = []
+    for stack in stacks:
+        if contrast[stack][0] is None and _precedes(stack, stacks, recorded, contrast):
+            enhanced: _Decision = False, ["acquired before the first series that records contrast"]
+        else:
+            enhanced = contrast[stack]
+        sequence, evidence = _name(rules, facts[stack], enhanced)
+        liked = (n for n, it in enumerate(rules.prefer) if it.evidence(facts[stack]) is not None)
+        why = ", ".join(dict.fromkeys(evidence))
+        named.append(replace(stack, sequence=sequence, why=why, preference=next(liked, None)))
+    return named
+
+
+_Decision = tuple[str | bool | None, list[str]]
+
+
+def _decide(
+    rules: Sequence[NameRule | FatRule | ContrastRule], facts: Mapping[str, Fact]
+) -> _Decision:
+    for rule in rules:
+        if (evidence := rule.evidence(facts)) is not None:
+            return rule.answer, evidence
+    return None, []
+
+
+def _precedes(
+    stack: Stack,
+    stacks: Sequence[Stack],
+    recorded: Sequence[Stack],
+    contrast: Mapping[Stack, _Decision],
+) -> bool:
+    """Whether the scanner records contrast in this study, and did so only after this stack."""
+    if not recorded or "ORIGINAL" not in stack.first.words("ImageType"):
+        return False
+    own = started(stack)
+    others = [started(it) for it in stacks if contrast[it][0] is True]
+    return own is not None and all(it is not None and seconds_between(own, it) > 0 for it in others)
+
+
+def _name(
+    rules: SequenceRules, facts: Mapping[str, Fact], contrast: _Decision
+) -> tuple[str | None, list[str]]:
+    name, evidence = _decide(rules.sequence, facts)
+    if name:
+        return str(name), evidence
+    enhanced, on_contrast = contrast
+    stated = isinstance(enhanced, bool)
+    on_contrast = on_contrast or ["nothing says whether contrast was given"]
+    if facts["modality"] == "CT":
+        if enhanced is False:
+            return "CT-PLAIN", on_contrast
+        phase, evidence = _decide(rules.ct_phase, facts)
+        if phase:
+            return f"CT-{phase}", evidence
+        return "CT-CONTRAST" if stated else f"CT{UNSTATED}", on_contrast
+    weighting, evidence = _decide(rules.weighting, facts)
+    if weighting is None:
+        return None, ["no rule matches its description or parameters"]
+    if weighting not in ("T1", "T2", "PD"):
+        return str(weighting), evidence
+    suppressed, on_fat = _decide(rules.fat_suppressed, facts)
+    fat = "FS" if suppressed else ""
+    if weighting != "T1":
+        return f"{weighting}{fat}", evidence + on_fat
+    name = f"T1{'C' if enhanced is True else ''}{fat}{'' if stated else UNSTATED}"
+    return name, evidence + on_fat + on_contrast
+
+
+def _words(text: str) -> str:
+    """Lower case, with a space between words. A plus is a word, and so is the minus of 'C-'."""
+    text = re.sub(r"(?<![^\W_])c-(?![^\W_])", "c minus", text[:_MAX_TEXT].casefold())
+    return " ".join(re.findall(r"[^\W_]+|\+", text))
+
+
+@lru_cache(maxsize=1024)
+def _pattern(phrases: tuple[str, ...]) -> re.Pattern[str]:
+    # The stand-in for a star survives the splitting into words.
+    spelt = (re.escape(_words(phrase.replace("*", "ŋ"))).replace("ŋ", r"\S*") for phrase in phrases)
+    return re.compile(rf"(?<!\S)(?=\S)(?:{'|'.join(filter(None, spelt))})(?!\S)")
