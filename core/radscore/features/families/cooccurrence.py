@@ -1,0 +1,206 @@
+"""Features of the grey-level co-occurrence matrix (glcm), averaged over directions."""
+
+import math
+from collections.abc import Collection
+
+import numpy as np
+from numpy.typing import NDArray
+
+from radscore.features.families.directional import mean_over_directions, move_lengths
+from radscore.features.families.spectrum import maximal_correlation
+from radscore.features.region import EPSILON, Floats, Indices, Levels, Sample, directions
+from radscore.runtime.jit import kernel
+
+NAMES = (
+    "Autocorrelation",
+    "ClusterProminence",
+    "ClusterShade",
+    "ClusterTendency",
+    "Contrast",
+    "Correlation",
+    "DifferenceAverage",
+    "DifferenceEntropy",
+    "DifferenceVariance",
+    "Id",
+    "Idm",
+    "Idmn",
+    "Idn",
+    "Imc1",
+    "Imc2",
+    "InverseVariance",
+    "JointAverage",
+    "JointEnergy",
+    "JointEntropy",
+    "MCC",
+    "MaximumProbability",
+    "SumAverage",
+    "SumEntropy",
+    "SumSquares",
+)
+
+
+def features(sample: Sample, wanted: Collection[str]) -> dict[str, float]:
+    levels, region, settings = sample.levels(), sample.region, sample.settings
+    moves = directions(settings.distances, settings.flat_axis)
+    offsets = region.offsets(moves)
+    if settings.weighting_norm:
+        lengths = move_lengths(moves, region.spacing, settings.weighting_norm)
+        weights = np.exp(-(lengths**2)) if settings.weighting_norm != "no_weighting" else lengths
+        groups = [(offsets, weights)]
+    else:
+        groups = [(offset, np.ones(1)) for offset in offsets[:, None]]
+    size, present = len(levels.counts), levels.present
+    counts = np.zeros((size, size), np.uint32)
+    matrix = np.empty((len(present), len(present)))
+    rows = []
+    for group_offsets, group_weights in groups:
+        total = _fill(
+            levels.own, levels.volume, region.at, group_offsets, group_weights,
+            settings.symmetrical_glcm, present, counts, matrix,
+        )  # fmt: skip
+        if total > 0:
+            rows.append(_describe(matrix, total, present, "MCC" in wanted))
+    result = mean_over_directions(NAMES, rows)
+    if len(present) == 1:
+        result["MCC"] = 1.0
+    return result
+
+
+@kernel
+def _fill(
+    own: Levels,
+    volume: Levels,
+    at: Indices,
+    offsets: Indices,
+    weights: Floats,
+    symmetrical: bool,
+    present: NDArray[np.intp],
+    counts: NDArray[np.uint32],
+    matrix: Floats,
+) -> float:
+    """Makes the weighted matrix of these offsets over the levels present, and returns its sum."""
+    size = len(present)
+    for i in range(size):
+        for j in range(size):
+            matrix[i, j] = 0.0
+    total = 0.0
+    for direction in range(len(offsets)):
+        ahead = volume[offsets[direction] :]
+        # A neighbour outside the region lands in column 0, which is never read.
+        for k in range(len(at)):
+            counts[own[k], ahead[at[k]]] += 1
+        weight = weights[direction]
+        pairs = 0
+        for i in range(size):
+            row = counts[present[i]]
+            for j in range(size):
+                column = np.uint32(present[j])
+                matrix[i, j] += weight * row[column]
+                pairs += row[column]
+                row[column] = 0
+        total += weight * pairs
+    if not symmetrical:
+        return total
+    for i in range(size):
+        for j in range(i + 1):
+            matrix[i, j] = matrix[j, i] = matrix[i, j] + matrix[j, i]
+    return 2 * total
+
+
+@kernel
+def entropy(shares: Floats) -> float:
+    result = 0.0
+    for share in shares:
+        if share > 0:
+            result -= share * math.log2(share + EPSILON)
+    return result
+
+
+@kernel
+def _mean_and_variance(shares: Floats, values: Floats) -> tuple[float, float]:
+    mean = variance = 0.0
+    for k in range(len(shares)):
+        mean += shares[k] * values[k]
+    for k in range(len(shares)):
+        variance += shares[k] * (values[k] - mean) * (values[k] - mean)
+    return mean, variance
+
+
+@kernel
+def _describe(
+    matrix: Floats, total: float, present: NDArray[np.intp], with_mcc: bool
+) -> tuple[float, ...]:
+    """The features of one matrix, in the order of NAMES. The matrix is used up."""
+    size, top = len(present), present[-1]
+    px, py, level = np.zeros(size), np.zeros(size), np.zeros(size)
+    sums, differences = np.zeros(2 * top + 1), np.zeros(top)
+    autocorrelation = energy = largest = joint_entropy = 0.0
+    for i in range(size):
+        level[i] = present[i]
+        for j in range(size):
+            if matrix[i, j] > 0:
+                p = matrix[i, j] = matrix[i, j] / total
+                px[i] += p
+                py[j] += p
+                sums[present[i] + present[j]] += p
+                differences[abs(present[i] - present[j])] += p
+                autocorrelation += p * (present[i] * present[j])
+                energy += p * p
+                largest = max(largest, p)
+                joint_entropy -= p * math.log2(p + EPSILON)
+    mean_x, variance_x = _mean_and_variance(px, level)
+    mean_y, variance_y = _mean_and_variance(py, level)
+
+    covariance = 0.0
+    for i in range(size):
+        for j in range(size):
+            covariance += matrix[i, j] * (level[i] - mean_x) * (level[j] - mean_y)
+    spread = math.sqrt(variance_x) * math.sqrt(variance_y)
+    correlation = covariance / (spread + EPSILON) if spread != 0 else 1.0
+
+    tendency = shade = prominence = 0.0
+    for k in range(len(sums)):
+        deviation = k - mean_x - mean_y
+        term = sums[k] * deviation * deviation
+        tendency += term
+        shade += term * deviation
+        prominence += term * deviation * deviation
+
+    average = contrast = inverse = moment = inverse_norm = moment_norm = inverse_variance = 0.0
+    for k in range(top):
+        p = differences[k]
+        average += p * k
+        contrast += p * k * k
+        inverse += p / (1 + k)
+        moment += p / (1 + k * k)
+        inverse_norm += p / (1 + k / top)
+        moment_norm += p / (1 + k * k / (top * top))
+        inverse_variance += p / (k * k) if k else 0.0
+    difference_variance = 0.0
+    for k in range(top):
+        difference_variance += differences[k] * (k - average) * (k - average)
+
+    entropy_x, entropy_y = entropy(px), entropy(py)
+    information = entropy_x + entropy_y - joint_entropy
+    if information > 1e-12:
+        imc1 = -information / max(entropy_x, entropy_y)
+        imc2 = math.sqrt(1 - math.exp(-2 * information))
+    else:
+        imc1, imc2 = 0.0, _imc2_when_independent(px, py, joint_entropy)
+    mcc = maximal_correlation(matrix, px, py) if with_mcc else math.nan
+    return (
+        autocorrelation, prominence, shade, tendency, contrast, correlation,
+        average, entropy(differences), difference_variance,
+        inverse, moment, moment_norm, inverse_norm, imc1, imc2, inverse_variance,
+        mean_x, energy, joint_entropy, mcc, largest, mean_x + mean_y, entropy(sums), variance_x,
+    )  # fmt: skip
+
+
+@kernel
+def _imc2_when_independent(px: Floats, py: Floats, joint_entropy: float) -> float:
+    """Zero in exact arithmetic. Where rounding makes it NaN, pyradiomics drops the direction."""
+    independent = 0.0
+    for x in px:
+        for y in py:
+            independent -= x * y * math.log2(x * y + EPSILON)
+    return math.nan if math.exp(-2 * (independent - joint_entropy)) > 1 else 0.0
