@@ -11,8 +11,9 @@ from radscore.volume import Volume
 
 # What takes each unit that scanners use to 10^-6 mm^2/s.
 ADC_UNITS = {"10^-6 mm^2/s": 1.0, "10^-3 mm^2/s": 1e3, "mm^2/s": 1e6, "m^2/s": 1e12}
-# Of the positive voxels. Narrower than a factor of ten, so no other unit can pass for one above.
-ADC_PERCENTILE, ADC_RANGE = 99, (800, 7000)
+# Of the positive voxels: the freest water in view, even where most of the image is noise. The range
+# is under a factor of ten, so a unit that is not listed cannot pass for one that is.
+ADC_PERCENTILE, ADC_RANGE = 99.9, (800, 7500)
 CT_MEDIAN_HU = (-1100, 1000)
 _SAMPLE_SIZE = 200_000
 

@@ -3,7 +3,7 @@
 import re
 
 from radscore.dicom import acquisition
-from radscore.dicom.frames import Frame
+from radscore.dicom.frames import CONTRAST_PROFILE, Frame
 from radscore.dicom.stack import Stack
 
 Fact = str | float | bool | None
@@ -80,9 +80,7 @@ def _contrast_agent(frame: Frame) -> str:
 
 
 def _seconds_after_bolus(stack: Stack) -> float | None:
-    profile = stack.first.instance.fields.item(
-        "ContrastBolusAgentSequence", "ContrastAdministrationProfileSequence"
-    )
+    profile = stack.first.instance.fields.item(*CONTRAST_PROFILE)
     stated = stack.first.text("ContrastBolusStartTime") or profile.text("ContrastBolusStartTime")
     # Exactly midnight is a placeholder.
     bolus = acquisition.seconds_of_day(stated)

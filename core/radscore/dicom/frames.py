@@ -12,6 +12,7 @@ from radscore.dicom.files import Instance
 MAX_COORDINATE_MM = 100_000
 PIXEL_SPACING_MM = (0.001, 100)
 PHILIPS_FRAME = (0x2005, b"Philips MR Imaging DD 005", 0x0F)
+CONTRAST_PROFILE = ("ContrastBolusAgentSequence", "ContrastAdministrationProfileSequence")
 
 # The functional groups in which a multi-frame file keeps what a classic file has at its top.
 _GROUPS = {
@@ -100,6 +101,15 @@ class Frame:
             if found := fields.items(*path):
                 return found
         return []
+
+    def check(self) -> None:
+        """Parses all that is read later, so that damage shows while the file can be set aside."""
+        for groups in self.groups:
+            for name in (*_GROUPS, *_UNASSIGNED):
+                groups.items(name)
+        self.items("MRDiffusionSequence", "DiffusionGradientDirectionSequence")
+        self.instance.fields.items(*CONTRAST_PROFILE)
+        _ = self.vendor_fields, self.rescale
 
     @cached_property
     def vendor_fields(self) -> Fields:

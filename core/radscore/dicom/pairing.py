@@ -42,6 +42,7 @@ def _pair(segment: Segment, stacks: Sequence[Stack], files: Collection[MaskFile]
 
     own = segment.frame_of_reference_uid
     candidates = [stack for stack in stacks if own and stack.frame_of_reference_uid == own]
+    candidates = [stack for stack in candidates if stack.sequence != "LOCALIZER"]
     cites_others = bool(cited or file.cited_series)
     if cites_others:
         # Where another mask's references do hold, this one's are not stale: its series is absent.

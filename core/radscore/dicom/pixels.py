@@ -17,6 +17,7 @@ from radscore.dicom.files import Instance, inflate
 from radscore.errors import Refusal
 
 ENCAPSULATED_UNCOMPRESSED = "1.2.840.10008.1.2.1.98"
+JPEG_XL_LOSSLESS, JPEG_XL = "1.2.840.10008.1.2.4.110", "1.2.840.10008.1.2.4.112"
 DEFLATED_FRAMES = "1.2.840.10008.1.2.8.1"
 # Decoders disagree on streams whose sign or depth differs from the header's, so none is a fallback.
 _DECODERS: dict[str, str] = {
@@ -26,7 +27,7 @@ _DECODERS: dict[str, str] = {
     uid.RLELossless: "pydicom",
 }
 _LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
-_MAYBE_LOSSY = (uid.JPEGLSNearLossless, uid.JPEG2000, uid.HTJ2K)
+_MAYBE_LOSSY = (uid.JPEGLSNearLossless, uid.JPEG2000, uid.HTJ2K, JPEG_XL)
 _END_OF_IMAGE = b"\xff\xd9"
 _START_OF_FRAME = (0xC0, 0xC1, 0xC2, 0xC3, 0xF7)
 
@@ -95,12 +96,15 @@ def _native(
         frame = np.frombuffer(data, dtype).byteswap()
     else:
         raise Damaged(f"{bits}-bit pixels in big-endian order are ambiguous")
-    if spare := bits - stored_bits(instance):
-        # The spare bits may hold an overlay, and need not repeat the sign.
-        frame = (
-            (frame << spare) >> spare if dtype.kind == "i" else frame & (2 ** (bits - spare) - 1)
-        )
-    return frame.reshape(instance.matrix)
+    return _without_spare_bits(instance, frame.reshape(instance.matrix))
+
+
+def _without_spare_bits(instance: Instance, frame: NDArray[Any]) -> NDArray[Any]:
+    """The bits above those stored may hold an overlay, and need not repeat the sign."""
+    bits = stored_bits(instance)
+    if not (spare := frame.itemsize * 8 - bits):
+        return frame
+    return np.asarray((frame << spare) >> spare if frame.dtype.kind == "i" else frame & 2**bits - 1)
 
 
 def _streams(instance: Instance, data: bytes) -> list[bytes]:
@@ -120,6 +124,8 @@ def _decode(instance: Instance, stream: bytes, dtype: np.dtype[Any]) -> NDArray[
         stream = inflate(stream, rows * columns * dtype.itemsize + 1)
     if instance.syntax in (DEFLATED_FRAMES, ENCAPSULATED_UNCOMPRESSED):
         return _native(instance, BytesIO(stream), 0, 0, dtype)
+    if instance.syntax in (JPEG_XL_LOSSLESS, JPEG_XL):
+        return _decode_jpeg_xl(instance, stream, dtype)
     if instance.syntax not in _DECODERS:
         raise Damaged(f"radscore has no decoder for the transfer syntax {instance.syntax}")
     # Decoders allocate what the stream claims, and fill in what it lacks.
@@ -149,6 +155,18 @@ def _decode(instance: Instance, stream: bytes, dtype: np.dtype[Any]) -> NDArray[
     except (RuntimeError, ValueError):
         raise Damaged("its compressed pixels cannot be decoded") from None
     return frame
+
+
+def _decode_jpeg_xl(instance: Instance, stream: bytes, dtype: np.dtype[Any]) -> NDArray[Any]:
+    from imagecodecs import jpegxl_decode
+
+    # Given its output, the decoder refuses a stream of any other size before it allocates.
+    frame = np.empty(instance.matrix, np.uint8 if stored_bits(instance) <= 8 else np.uint16)
+    try:
+        jpegxl_decode(stream, out=frame)
+    except (RuntimeError, ValueError):
+        raise Damaged("its compressed pixels cannot be decoded") from None
+    return _without_spare_bits(instance, frame.astype(dtype))
 
 
 def _stream_matrix(stream: bytes) -> tuple[int, int] | None:

@@ -9,14 +9,24 @@ from numpy.typing import NDArray
 
 from radscore.dicom.fields import Damaged, Fields
 from radscore.dicom.frames import MAX_COORDINATE_MM
-from radscore.dicom.segment import Citation, MaskFile, Misplaced, Segment, citations, read_code
+from radscore.dicom.segment import (
+    Citation,
+    MaskFile,
+    Misplaced,
+    Point,
+    Segment,
+    citations,
+    read_code,
+)
 from radscore.dicom.splitting import group_by
 from radscore.volume import Grid
 
 CLOSED = ("CLOSED_PLANAR", "CLOSEDPLANAR_XOR")
 # As a fraction of the slice step: how far a contour's points may lie from their slice.
 PLANE_TOLERANCE = 0.2
-MAX_CROSSINGS = 20_000_000
+MAX_CROSSINGS = 1_000_000
+# Decides a centre that lies on an outline the same way however the image is stored.
+NUDGE_MM = np.array([1.0, 0.618, 0.382]) * 1e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,12 +54,12 @@ class Contours:
         return polygons
 
     @cached_property
-    def cited(self) -> dict[Citation, NDArray[np.float64]]:
-        return {
-            citation: points[0]
-            for item, points in self.polygons.items()
-            for citation in citations(item.items("ContourImageSequence"))
-        }
+    def cited(self) -> dict[Citation, list[Point]]:
+        found: dict[Citation, list[Point]] = {}
+        for item, points in self.polygons.items():
+            for citation in citations(item.items("ContourImageSequence")):
+                found.setdefault(citation, []).append(tuple(points[0]))
+        return found
 
     @property
     def note(self) -> str:
@@ -79,7 +89,7 @@ class Contours:
         if not distinct:
             return {}
         starts = np.cumsum([0, *map(len, distinct)])[:-1]
-        indices = grid.to_index(np.concatenate(distinct))
+        indices = grid.to_index(np.concatenate(distinct) - NUDGE_MM)
         low = np.minimum.reduceat(indices[:, 2], starts)
         high = np.maximum.reduceat(indices[:, 2], starts)
         if (high - low).max() > 2 * PLANE_TOLERANCE:

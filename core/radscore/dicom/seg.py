@@ -12,7 +12,7 @@ from radscore.dicom.fields import Damaged
 from radscore.dicom.frames import Frame, frames_of
 from radscore.dicom.pixels import has_lossy_syntax, stored_frames
 from radscore.dicom.placing import Sheets
-from radscore.dicom.segment import Citation, MaskFile, Segment, citations, read_code
+from radscore.dicom.segment import Citation, MaskFile, Point, Segment, citations, read_code
 from radscore.dicom.splitting import group_by
 from radscore.volume import Grid
 
@@ -30,15 +30,14 @@ class SegmentFrames:
     kind: str
 
     @cached_property
-    def cited(self) -> dict[Citation, NDArray[np.float64]]:
-        found = {frame: citations(frame.items(*_SOURCES)) for frame in self.frames}
-        shared = self.file.instance.fields.items("SharedFunctionalGroupsSequence", *_SOURCES)
-        # A frame that cites several images was resampled, and has no one plane to agree with.
-        return {
-            own[0]: np.array(frame.position)
-            for frame, own in found.items()
-            if len(own) == 1 and not shared
-        }
+    def cited(self) -> dict[Citation, list[Point]]:
+        found: dict[Citation, list[Point]] = {}
+        for frame in self.frames:
+            own = citations(frame.groups[0].items(*_SOURCES)) if frame.groups else []
+            # A frame that cites several images was resampled, and has no one plane to agree with.
+            for citation in own:
+                found.setdefault(citation, []).extend([frame.position] * (len(own) == 1))
+        return found
 
     @property
     def note(self) -> str:

@@ -21,6 +21,7 @@ from radscore.volume import Grid, Volume
 
 # An image by its SOP Instance UID, and the index of a frame in it if one is named.
 Citation = tuple[str, int | None]
+Point = tuple[float, ...]
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,8 @@ class Shape(Protocol):
         """Whether it has this grid's own planes and, if it has pixels, its pixel lattice."""
 
     @property
-    def cited(self) -> Mapping[Citation, NDArray[np.float64]]:
-        """The images that its parts cite, each with a point in that part's plane."""
+    def cited(self) -> Mapping[Citation, list[Point]]:
+        """The images that its parts cite, with a point in the plane of each part."""
 
     @property
     def note(self) -> str: ...
@@ -184,18 +185,21 @@ class Segment:
         own, other = self.frame_of_reference_uid, stack.frame_of_reference_uid
         if own and other and own != other:
             raise Misplaced("it is in another frame of reference")
-        # A reference to a whole multi-frame file says nothing about a plane.
-        for z, plane in enumerate(stack.planes):
+        cited, reach = self.shape.cited, 0.55 * stack.grid.spacing[2]
+        for number, plane in enumerate(stack.planes, 1):
             for frame in plane:
-                point = self.shape.cited.get((frame.instance.uid, frame.index))
-                if point is None and frame.instance.frame_count == 1:
-                    point = self.shape.cited.get((frame.instance.uid, None))
-                if point is None:
+                # A reference to a whole multi-frame file says nothing about a plane.
+                indices = (frame.index, None) if frame.instance.frame_count == 1 else (frame.index,)
+                points = [
+                    it for index in indices for it in cited.get((frame.instance.uid, index), ())
+                ]
+                if not points:
                     continue
-                away = abs((point - frame.position) @ frame.layout.axes[:, 2])
-                if away > 0.55 * stack.grid.spacing[2] and self.shape.lies_on(stack.grid):
+                away = (np.array(points) - frame.position) @ frame.layout.axes[:, 2]
+                # An image that several planes cite is a placeholder, not a claim.
+                if abs(away[0]) > reach > np.ptp(away) and self.shape.lies_on(stack.grid):
                     raise Misplaced(
-                        f"a part of it cites slice {z + 1} but lies {away:.1f} mm from that slice"
+                        f"a part of it cites slice {number} but lies {abs(away[0]):.1f} mm from it"
                     )
 
 

@@ -132,7 +132,8 @@ _VARIANTS: dict[str, Callable[[Frame], Hashable]] = {
     "flip angle": lambda frame: frame.numbers("FlipAngle"),
     "gradient": _gradient,
     "kernel": lambda frame: frame.text("ConvolutionKernel"),
-    "image type": acquisition.image_type,
+    # Without ORIGINAL or DERIVED, which an archive changes in a compressed copy.
+    "image type": lambda frame: acquisition.image_type(frame)[2:],
     "stack": lambda frame: frame.text("StackID"),
 }
 _CLOCKS: tuple[Callable[[Frame], float | None], ...] = (

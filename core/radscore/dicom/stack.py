@@ -112,7 +112,9 @@ class Stack:
         if len(rescales) > 1:
             return "each slice's own rescale"
         slope, intercept = rescales.pop()
-        return "stored values" if (slope, intercept) == (1, 0) else f"x {slope:g} {intercept:+g}"
+        if (slope, intercept) == (1, 0):
+            return "stored values"
+        return f"slope {slope:g} and intercept {intercept:g}"
 
     @cached_property
     def name(self) -> str:

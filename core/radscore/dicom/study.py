@@ -64,8 +64,7 @@ def read_studies(
 def read_folder(folder: Path | str, rules: SequenceRules | None = None) -> Study:
     studies, strays = survey(files_under(Path(folder)), rules, received=False)
     if not studies:
-        causes = "".join(f" {stray.reason}" for stray in strays[:3])
-        raise Refusal(f"{folder} holds no CT or MR images and no contours.{causes}")
+        raise nothing_usable(Path(folder), strays)
     if len(studies) > 1:
         patients = len({study.patient_id for study in studies})
         whose = f" of {patients} patients" if patients > 1 else ""
@@ -73,6 +72,11 @@ def read_folder(folder: Path | str, rules: SequenceRules | None = None) -> Study
     if studies[0].conflict:
         raise Refusal(studies[0].conflict)
     return studies[0]
+
+
+def nothing_usable(folder: Path, strays: Sequence[SetAside]) -> Refusal:
+    causes = "".join(f" {stray.reason}" for stray in strays[:3])
+    return Refusal(f"{folder} holds no CT or MR images and no contours that can be read.{causes}")
 
 
 def files_under(path: Path) -> list[Path]:
@@ -181,7 +185,7 @@ class _Sorter:
             if instance.pixels is None:
                 raise Damaged("it has no pixels")
             for frame in placed:
-                _ = frame.rescale
+                frame.check()
         except Damaged as damage:
             instance.damage = instance.damage or instance.unreadable(damage)
         if instance.damage:
