@@ -120,6 +120,8 @@ class Contributions:
     baseline: float
     scale: Literal["probability", "log-odds", "Rad-score"] = "probability"
     cases: str = "training"
+    # The names of the levels, by input, for those that are categories.
+    levels: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
