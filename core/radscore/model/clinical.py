@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from radscore.errors import Incomplete, Refusal
 from radscore.model.scope import Limits
@@ -17,6 +17,11 @@ ClinicalValue = str | float
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,2})?", re.ASCII)
 _THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _MASK_UNITS = {"volume": ("ml", "cm3", "cm³", "cc"), "diameter": ("mm",)}
+# Two levels that name one of these pairs are understood in all of its spellings.
+SYNONYMS = (
+    (("no", "n", "false", "0", "absent"), ("yes", "y", "true", "1", "present")),
+    (("female", "f"), ("male", "m")),
+)
 
 
 def plain(text: str) -> str:
@@ -66,10 +71,15 @@ class ClinicalInput(Schema):
 
     def _level(self, given: ClinicalValue) -> str:
         text = plain(given) if isinstance(given, str) else f"{given:g}"
-        for spelling, level in [*zip(self.levels, self.levels, strict=True), *self.aliases.items()]:
-            # Spreadsheets write a level 1 as 1.0.
-            if plain(spelling) in (text, re.sub(r"^(\d+)[.,]0+$", r"\1", text)):
-                return level
+        spellings = {plain(level): level for level in self.levels}
+        for pair in SYNONYMS:
+            meant = [[level for level in self.levels if plain(level) in words] for words in pair]
+            if len(self.levels) == 2 and all(meant):
+                spellings = {w: meant[side][0] for side, words in enumerate(pair) for w in words}
+        spellings |= {plain(alias): level for alias, level in self.aliases.items()}
+        # Spreadsheets write a level 1 as 1.0.
+        if level := spellings.get(text) or spellings.get(re.sub(r"^(\d+)[.,]0+$", r"\1", text)):
+            return level
         raise Refusal(f"{self.name} is '{given}', but must be one of: {', '.join(self.levels)}.")
 
     def _number(self, given: ClinicalValue) -> float:
@@ -92,6 +102,14 @@ class ClinicalInput(Schema):
                 f"to {self.limits.max:g}{in_unit}."
             )
         return number
+
+    @field_validator("levels", mode="before")
+    @classmethod
+    def _unquoted_yes_and_no(cls, levels: object) -> object:
+        """YAML reads them as booleans."""
+        if not isinstance(levels, list | tuple):
+            return levels
+        return [("no", "yes")[level] if isinstance(level, bool) else level for level in levels]
 
     @model_validator(mode="after")
     def _number_or_category(self) -> Self:

@@ -21,12 +21,12 @@ class Graphs:
         rad_score, probability = self._signature.run(
             ["rad_score", "probability"], {"features": features, "scanner": scanners}
         )
-        return rad_score[:, 0], probability[:, 0]
+        return rad_score, probability
 
     def fusion(self, inputs: Floats) -> Floats:
         """Probabilities from rows of a Rad-score and the encoded clinical values."""
         assert self._fusion is not None
-        return np.asarray(self._fusion.run(["probability"], {"inputs": inputs})[0][:, 0])
+        return np.asarray(self._fusion.run(["probability"], {"inputs": inputs})[0])
 
     def run(
         self, features: Floats, scanners: NDArray[np.int64], clinical: Floats

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
-MAX_EXACT_PLAYERS = 10
-# Larger games are sampled with about this many rows, and two orders for each background row.
-SAMPLED_ROWS = 8192
+# How many rows the function may be asked about: enough for ten players to be exact.
+BUDGET = 16_384
+_CELLS_AT_ONCE = 1_000_000
 
 
 def shapley_values(
@@ -18,20 +18,22 @@ def shapley_values(
     row: Floats,
     background: Floats,
     players: NDArray[np.intp] | None = None,
+    budget: int = BUDGET,
 ) -> Floats:
     """Each player's part in `function(row)` minus the mean of `function(background)`.
 
     `players` gives each column's player, so that a category's columns move together. The values
-    always add up. They are exact for few players, and for any function with no interaction of
-    more than two; otherwise they are a repeatable estimate.
+    always add up. They are exact if the budget covers every coalition, or if no more than two
+    players interact; otherwise they are a repeatable estimate, from orders taken both ways.
     """
     players = np.arange(len(row)) if players is None else players
     count = int(players.max()) + 1
 
     def worth(coalitions: NDArray[np.bool_], absent: Floats) -> Floats:
-        return function(np.where(coalitions[:, players], row, absent))
+        pieces = np.array_split(coalitions, 1 + len(coalitions) * len(row) // _CELLS_AT_ONCE)
+        return np.concatenate([function(np.where(c[:, players], row, absent)) for c in pieces])
 
-    if count <= MAX_EXACT_PLAYERS:
+    if 2**count * len(background) <= budget:
         coalitions = (np.arange(2**count)[:, None] >> np.arange(count) & 1).astype(bool)
         worths = np.mean([worth(coalitions, absent) for absent in background], axis=0)
         weights = np.array([1 / (count * comb(count - 1, size)) for size in range(count)])
@@ -43,7 +45,7 @@ def shapley_values(
         return values
 
     random = np.random.default_rng(0)
-    rounds = max(1, SAMPLED_ROWS // (2 * count * len(background)))
+    rounds = max(1, budget // (2 * count * len(background)))
     gains_by_order = []
     for absent in np.repeat(background, rounds, axis=0):
         place = random.permutation(count)

@@ -1,0 +1,1 @@
+"""From a fitted predictor to a checked bundle."""

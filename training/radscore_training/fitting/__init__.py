@@ -1,0 +1,1 @@
+"""Selection, classifiers and fusion: everything that learns from training rows."""

@@ -1,0 +1,1 @@
+"""From a cohort file or feature table to cases."""

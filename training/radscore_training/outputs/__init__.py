@@ -1,0 +1,1 @@
+"""What a study leaves for people: the findings for its report, and its predictions."""
