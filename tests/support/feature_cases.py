@@ -3,6 +3,7 @@
 import logging
 import math
 import warnings
+from unittest import mock
 
 ONE_MM = {"resampledPixelSpacing": [1, 1, 1], "interpolator": "sitkBSpline", "binWidth": 25}
 TYPES_851 = {"Original": {}, "Wavelet": {}}
@@ -19,7 +20,14 @@ def reference_values(image, mask, params):
     from radiomics.featureextractor import RadiomicsFeatureExtractor
 
     radiomics.setVerbosity(logging.CRITICAL)
-    with warnings.catch_warnings():
+    bin_edges = radiomics.imageoperations.getBinEdges
+
+    def without_overflow(values, **settings):
+        # Under NumPy 2, its edges wrap round near the limits of an integer type.
+        return bin_edges(values if values.dtype.kind == "f" else values.astype(int), **settings)
+
+    patch = mock.patch.object(radiomics.imageoperations, "getBinEdges", without_overflow)
+    with patch, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         extractor = RadiomicsFeatureExtractor(params, additionalInfo=False)
         return {name: float(value) for name, value in extractor.execute(image, mask).items()}

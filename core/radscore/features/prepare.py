@@ -137,11 +137,13 @@ def _normalised(
     """A window of the image, as a z-score of the whole image if that is asked for."""
     if not settings.normalize:
         return array[window]
-    total = squares = 0.0
+    # Sums of integers are exact as they are; those of floats must be as good as ITK's.
+    wide = np.longdouble if array.dtype.kind == "f" else np.float64
+    sums = np.zeros(2, wide)
     for plane in array:
         values = plane.astype(np.float64)
-        total += values.sum()
-        squares += np.square(values, out=values).sum()
+        sums += values.sum(dtype=wide), np.square(values, out=values).sum(dtype=wide)
+    total, squares = map(float, sums)
     variance = (squares - total * total / array.size) / (array.size - 1)
     if not variance > 0:
         raise Refusal("The image cannot be normalised: it is uniform, or has values that are NaN.")

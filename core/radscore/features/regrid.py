@@ -93,7 +93,7 @@ def regrid_image(image: Volume, grid: Grid, settings: Settings) -> NDArray[Any]:
     if quick == "bspline" and positions is not None:
         # ITK reads past the end of an axis of two voxels, and gives other values on each run.
         itk_fails = 2 in image.grid.size
-        if itk_fails or not _on_ties(positions, image.grid):
+        if itk_fails or not _on_ties(positions, image):
             values = resample_axes(image.array, positions, quick)
             if itk_fails or _beyond_doubt(values, image):
                 return _as_type(values, image.array.dtype)
@@ -105,12 +105,19 @@ def _near_whole(values: Floats) -> NDArray[np.bool_]:
     return near
 
 
-def _on_ties(positions: list[Floats], grid: Grid) -> bool:
-    """Whether some new voxel lies right on an old one, or on the edge of the field of view."""
-    return all(_near_whole(at).any() for at in positions) or any(
-        (abs(abs(at - (size - 1) / 2) - size / 2) < 1e-7).any()
-        for at, size in zip(positions, grid.shape, strict=True)
-    )
+def _on_ties(positions: list[Floats], image: Volume) -> bool:
+    """Whether a new voxel lies right on an old one, or on the edge of the field of view.
+
+    Float64 also keeps the rounding between values that should be equal: voxels that mirror each
+    other across the image's end, and the two of an axis that a wavelet averages.
+    """
+    for at, size in zip(positions, image.grid.shape, strict=True):
+        folded = np.sort(abs(abs(at) - (size - 1)))
+        if (abs(abs(at - (size - 1) / 2) - size / 2) < 1e-7).any():
+            return True
+        if image.array.dtype == np.float64 and (len(at) == 2 or (np.diff(folded) < 1e-7).any()):
+            return True
+    return all(_near_whole(at).any() for at in positions)
 
 
 def _beyond_doubt(values: Floats, image: Volume) -> bool:

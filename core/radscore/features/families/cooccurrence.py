@@ -1,13 +1,16 @@
 """Features of the grey-level co-occurrence matrix (glcm), averaged over directions."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from radscore.features.families.directional import mean_over_directions, move_lengths
-from radscore.features.families.spectrum import maximal_correlation
+from radscore.features.families.spectrum import (
+    maximal_correlation,
+    mean_correlation_as_rounded,
+)
 from radscore.features.region import EPSILON, Floats, Indices, Levels, Sample, directions
 from radscore.runtime.jit import kernel
 
@@ -37,6 +40,9 @@ NAMES = (
     "SumEntropy",
     "SumSquares",
 )
+_MCC = NAMES.index("MCC")
+# Beyond this, levels are never exactly independent, and a full decomposition would be slow.
+_FEW_LEVELS = 100
 
 
 def features(sample: Sample, wanted: Collection[str]) -> dict[str, float]:
@@ -52,17 +58,23 @@ def features(sample: Sample, wanted: Collection[str]) -> dict[str, float]:
     size, present = len(levels.counts), levels.present
     counts = np.zeros((size, size), np.uint32)
     matrix = np.empty((len(present), len(present)))
-    rows = []
-    for group_offsets, group_weights in groups:
-        total = _fill(
-            levels.own, levels.volume, region.at, group_offsets, group_weights,
-            settings.symmetrical_glcm, present, counts, matrix,
-        )  # fmt: skip
-        if total > 0:
-            rows.append(_describe(matrix, total, present, "MCC" in wanted))
+
+    def totals() -> Iterator[float]:
+        """Fills the matrix for each direction that has pairs."""
+        for group_offsets, group_weights in groups:
+            total = _fill(
+                levels.own, levels.volume, region.at, group_offsets, group_weights,
+                settings.symmetrical_glcm, present, counts, matrix,
+            )  # fmt: skip
+            if total > 0:
+                yield total
+
+    rows = [_describe(matrix, total, present, "MCC" in wanted) for total in totals()]
     result = mean_over_directions(NAMES, rows)
     if len(present) == 1:
         result["MCC"] = 1.0
+    elif len(present) <= _FEW_LEVELS and any(row[_MCC] < 1e-7 for row in rows):
+        result["MCC"] = mean_correlation_as_rounded(np.array([matrix / n for n in totals()]))
     return result
 
 
@@ -117,16 +129,6 @@ def entropy(shares: Floats) -> float:
 
 
 @kernel
-def _mean_and_variance(shares: Floats, values: Floats) -> tuple[float, float]:
-    mean = variance = 0.0
-    for k in range(len(shares)):
-        mean += shares[k] * values[k]
-    for k in range(len(shares)):
-        variance += shares[k] * (values[k] - mean) * (values[k] - mean)
-    return mean, variance
-
-
-@kernel
 def _describe(
     matrix: Floats, total: float, present: NDArray[np.intp], with_mcc: bool
 ) -> tuple[float, ...]:
@@ -134,7 +136,7 @@ def _describe(
     size, top = len(present), present[-1]
     px, py, level = np.zeros(size), np.zeros(size), np.zeros(size)
     sums, differences = np.zeros(2 * top + 1), np.zeros(top)
-    autocorrelation = energy = largest = joint_entropy = 0.0
+    mean_x = mean_y = autocorrelation = energy = largest = joint_entropy = 0.0
     for i in range(size):
         level[i] = present[i]
         for j in range(size):
@@ -144,15 +146,17 @@ def _describe(
                 py[j] += p
                 sums[present[i] + present[j]] += p
                 differences[abs(present[i] - present[j])] += p
+                mean_x += p * present[i]
+                mean_y += p * present[j]
                 autocorrelation += p * (present[i] * present[j])
                 energy += p * p
                 largest = max(largest, p)
                 joint_entropy -= p * math.log2(p + EPSILON)
-    mean_x, variance_x = _mean_and_variance(px, level)
-    mean_y, variance_y = _mean_and_variance(py, level)
 
-    covariance = 0.0
+    variance_x = variance_y = covariance = 0.0
     for i in range(size):
+        variance_x += px[i] * (level[i] - mean_x) * (level[i] - mean_x)
+        variance_y += py[i] * (level[i] - mean_y) * (level[i] - mean_y)
         for j in range(size):
             covariance += matrix[i, j] * (level[i] - mean_x) * (level[j] - mean_y)
     spread = math.sqrt(variance_x) * math.sqrt(variance_y)
@@ -182,11 +186,11 @@ def _describe(
 
     entropy_x, entropy_y = entropy(px), entropy(py)
     information = entropy_x + entropy_y - joint_entropy
+    imc1 = -information / max(entropy_x, entropy_y) if max(entropy_x, entropy_y) > 1e-14 else 0.0
     if information > 1e-12:
-        imc1 = -information / max(entropy_x, entropy_y)
         imc2 = math.sqrt(1 - math.exp(-2 * information))
     else:
-        imc1, imc2 = 0.0, _imc2_when_independent(px, py, joint_entropy)
+        imc2 = _imc2_when_independent(px, py, joint_entropy)
     mcc = maximal_correlation(matrix, px, py) if with_mcc else math.nan
     return (
         autocorrelation, prominence, shade, tendency, contrast, correlation,

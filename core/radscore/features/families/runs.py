@@ -53,7 +53,11 @@ def features(sample: Sample, wanted: Collection[str]) -> dict[str, float]:
             rows.append(emphasis.describe(matrix, lengths[:found]))
     if merged.any():
         rows.append(emphasis.describe(merged, lengths))
-    return mean_over_directions(NAMES, rows)
+    result = mean_over_directions(NAMES, rows)
+    if norm and not rows:
+        # With no direction left, pyradiomics gives these two as empty sums.
+        result["RunEntropy"] = result["RunVariance"] = 0.0
+    return result
 
 
 def _has_depth(region: Region, move: NDArray[np.int64]) -> bool:

@@ -12,8 +12,23 @@ from radscore.features.region import EPSILON, Floats
 from radscore.runtime.jit import kernel, summing_kernel
 
 _MAX_STEPS = 400
-# Bounds the error in the squared coefficient, which in practice is near the square of this.
+# Bounds the relative error, which in practice is near the square of this.
 _RESIDUAL = 1e-9
+
+
+def mean_correlation_as_rounded(matrices: Floats) -> float:
+    """The mean over directions by Haralick's definition, for when one has a coefficient of zero.
+
+    Rounding may then make its eigenvalue negative, and pyradiomics drops that direction.
+    """
+    px, py = sum(matrices.transpose(2, 0, 1)), sum(matrices.transpose(1, 0, 2))
+    q = sum(
+        column[:, :, None] * column[:, None, :] / (px * share[:, None] + EPSILON)[:, :, None]
+        for column, share in zip(matrices.transpose(2, 0, 1), np.transpose(py), strict=True)
+    )
+    second = np.sort(np.linalg.eigvals(q))[:, -2]
+    kept = second if np.iscomplexobj(second) else second[second >= 0]
+    return float(np.sqrt(kept).real.mean()) if len(kept) else math.nan
 
 
 @summing_kernel
@@ -55,9 +70,10 @@ def maximal_correlation(matrix: Floats, px: Floats, py: Floats) -> float:
             product[i] = _dot(matrix[i], between)
         diagonal[step] = _dot(between, between)
         beside[step] = _orthonormalise(basis, step + 2)
-        if step % 4 == 3 or step == steps - 1 or not beside[step] > _RESIDUAL:
+        enough = _RESIDUAL * max(largest, diagonal[step]) + 1e-20
+        if step % 4 == 3 or step == steps - 1 or not beside[step] > enough:
             largest, weight = _top_of_tridiagonal(diagonal[: step + 1], beside, largest)
-            if not beside[step] * weight > _RESIDUAL:
+            if not beside[step] * weight > enough:
                 break
     return math.sqrt(largest)
 

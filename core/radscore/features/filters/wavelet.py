@@ -14,7 +14,7 @@ from radscore.features.filters.common import (
     element_strides,
     surroundings,
 )
-from radscore.features.region import Box, Once
+from radscore.features.region import Box, Indices, Once
 from radscore.features.settings import ImageSettings
 
 
@@ -39,25 +39,40 @@ def images(source: Source, settings: ImageSettings) -> list[Filtered]:
     taps = _taps(settings.wavelet, dtype)
     half = len(taps["L"]) // 2
     margins = [(half - 1, half) if axis in axes else (0, 0) for axis in range(3)]
+    even = [size + size % 2 if axis in axes else size for axis, size in enumerate(array.shape)]
 
     def around(data: Array, box: Box) -> Array:
         return surroundings(data, box, margins, "wrap").astype(dtype, order="C", copy=False)
 
+    def one_pass(flat: Array, letter: str, axis: int, box: Box, at: Indices | None = None) -> Array:
+        shape = _with_margins(box, margins)
+        stride = element_strides(shape)[axis]
+        result = convolved(flat, taps[letter], stride, at)
+        # Where taps wrap past the end, PyWavelets adds those first and backwards. In float32, or on
+        # a flat patch, the rounding shows in the features.
+        for index in range(max(box[axis].start, even[axis] - half + 2), box[axis].stop):
+            starts = np.arange(len(result)) if at is None else at
+            plane = np.flatnonzero(starts // stride % shape[axis] == index - box[axis].start)
+            wrapped = index + half - even[axis] + 1
+            result[plane] = sum(
+                taps[letter][j] * flat[starts[plane] + (2 * half - 1 - j) * stride]
+                for j in (*reversed(range(wrapped)), *range(wrapped, 2 * half))
+            )
+        return result
+
     def smoothed(data: Filtered) -> Array:
-        even = [size + size % 2 if axis in axes else size for axis, size in enumerate(array.shape)]
-        window = around(data(), tuple(slice(0, size) for size in even))
+        whole = tuple(slice(0, size) for size in even)
+        window = around(data(), whole)
         flat = window.ravel()
         for axis in axes:
-            flat = convolved(flat, taps["L"], element_strides(window.shape)[axis])
+            flat = one_pass(flat, "L", axis, whole)
         return np.lib.stride_tricks.as_strided(flat, even, window.strides)
 
-    shape = tuple(size + sum(both) for size, both in zip(region.inside.shape, margins, strict=True))
-    positions = Once(partial(region.positions, shape))
+    positions = Once(partial(region.positions, _with_margins(region.box, margins)))
 
     def filtered(before: Filtered, band: str) -> Array:
-        stride = element_strides(shape)[axes[len(band) - 1]]
         at = positions() if len(band) == len(axes) else None
-        return convolved(before().ravel(), taps[band[-1]], stride, at)
+        return one_pass(before().ravel(), band[-1], axes[len(band) - 1], region.box, at)
 
     approximation: Filtered = partial(np.asarray, array)
     passes: dict[tuple[int, str], Filtered] = {}
@@ -70,6 +85,12 @@ def images(source: Source, settings: ImageSettings) -> list[Filtered]:
                 passes[level, band] = Once(step) if length < len(axes) else step
         approximation = Once(partial(smoothed, approximation))
     return [passes[band] for band in _bands(settings)]
+
+
+def _with_margins(box: Box, margins: list[tuple[int, int]]) -> tuple[int, ...]:
+    return tuple(
+        part.stop - part.start + sum(both) for part, both in zip(box, margins, strict=True)
+    )
 
 
 @cache

@@ -1,0 +1,88 @@
+"""Times one library in its own environment, for features.py.
+
+Usage: python features_worker.py LIBRARY < JOBS
+
+JOBS is a JSON list of [image file, mask file, parameters]. For each it prints a line of JSON: the
+shortest time with the images already in memory, and the number of features.
+"""
+
+import json
+import logging
+import sys
+import tempfile
+import time
+import warnings
+
+BUDGET_SECONDS = 1.0
+
+
+def read(*paths):
+    import SimpleITK as sitk
+
+    return [sitk.ReadImage(path) for path in paths]
+
+
+def radscore(image, mask, params):
+    from radscore import extract
+
+    image, mask = read(image, mask)
+    return lambda: extract(image, mask, params)
+
+
+def pyradiomics(image, mask, params):
+    from radiomics.featureextractor import RadiomicsFeatureExtractor
+
+    image, mask = read(image, mask)
+    extractor = RadiomicsFeatureExtractor(params, additionalInfo=False)
+    return lambda: extractor.execute(image, mask)
+
+
+def flash(image, mask, params):
+    from flash_radiomics import RadiomicsFeatureExtractor
+
+    image, mask = read(image, mask)
+    classes = ["shape", "firstorder", "glcm", "gldm", "glrlm", "glszm", "ngtdm"]
+    params = params | {"featureClass": dict.fromkeys(classes)}
+    extractor = RadiomicsFeatureExtractor(params, backend="cpu", additionalInfo=False)
+    # It always writes its results to a file.
+    folder = tempfile.TemporaryDirectory()
+    return lambda: extractor.execute(
+        image, mask, output_hdf5_path=f"{folder.name}/{time.time()}.h5"
+    )
+
+
+def pictologics(image, mask, params):
+    from pictologics import RadiomicsPipeline, load_image
+
+    image, mask = load_image(image), load_image(mask)
+    families = ["intensity", "morphology", "glcm", "glrlm", "glszm", "ngtdm", "ngldm"]
+    steps = {
+        "resample": {"new_spacing": (1.0, 1.0, 1.0), "interpolation": "cubic"},
+        "discretise": {"method": "FBS", "bin_width": 25.0, "min_val": 0.0},
+        "extract_features": {
+            "families": families,
+            "include_spatial_intensity": False,
+            "include_local_intensity": False,
+        },
+    }
+    pipeline = RadiomicsPipeline()
+    pipeline.add_config("run", [{"step": step, "params": own} for step, own in steps.items()])
+    return lambda: pipeline.run(image, mask, config_names=["run"])["run"].dropna()
+
+
+def main():
+    logging.disable(logging.WARNING)
+    warnings.simplefilter("ignore")
+    for job in json.load(sys.stdin):
+        run = globals()[sys.argv[1]](*job)
+        times = []
+        # The first run may load code, so it counts alone only if it is slow anyway.
+        while sum(times[1:]) < BUDGET_SECONDS and sum(times) < 5:
+            start = time.perf_counter()
+            count = len(run())
+            times.append(time.perf_counter() - start)
+        print(json.dumps({"seconds": min(times), "features": count}), flush=True)
+
+
+if __name__ == "__main__":
+    main()
