@@ -7,3 +7,7 @@ class Refusal(Exception):
 
 class Incomplete(Refusal):
     """A refusal that more data may lift: a missing series, slice or contour."""
+
+
+class WrongUsage(Refusal):
+    """A command's options do not go together."""

@@ -6,7 +6,7 @@ from importlib.metadata import entry_points, version
 
 from cyclopts import App, CycloptsError, Parameter
 
-from radscore.errors import Refusal
+from radscore.errors import Refusal, WrongUsage
 
 DONE, REFUSED, WRONG_USAGE, INTERRUPTED = 0, 1, 2, 130
 CORE_COMMANDS = ("extract", "score", "inspect")
@@ -34,7 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return WRONG_USAGE
     except (Refusal, OSError) as refusal:
         print(f"radscore: {refusal}", file=sys.stderr)
-        return REFUSED
+        return WRONG_USAGE if isinstance(refusal, WrongUsage) else REFUSED
     except KeyboardInterrupt:
         return INTERRUPTED
     return DONE

@@ -59,7 +59,7 @@ class ZScore(Schema):
 
     step: Literal["zscore"] = "zscore"
     scale: PositiveFloat = 100.0
-    # Hounsfield units are already comparable between scans.
+    # Leaves CT as it is: Hounsfield units are already comparable between scans.
     only_on: Literal["MR"] | None = None
 
 

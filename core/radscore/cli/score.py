@@ -1,0 +1,111 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from radscore.errors import Refusal
+
+if TYPE_CHECKING:
+    from radscore.model.bundle import Model
+    from radscore.report.assessment import Assessment
+
+
+def score(
+    model: Path,
+    dicom_dir: Path,
+    /,
+    *,
+    out: Path,
+    values: Annotated[list[str] | None, Parameter(name="--set")] = None,
+    rules: Path | None = None,
+) -> None:
+    """Score the study in a folder, and write the report that the service would send.
+
+    Parameters
+    ----------
+    model
+        A model bundle's folder.
+    dicom_dir
+        A folder with one study's images and contours.
+    out
+        The folder for report.dcm and result.json.
+    values
+        A clinical value, as NAME=VALUE. Repeat it for each.
+    rules
+        A YAML file with the site's own sequence rules.
+    """
+    import json
+
+    from radscore.dicom.sequences import SequenceRules
+    from radscore.dicom.study import read_folder
+    from radscore.pipeline.score import assess
+    from radscore.pipeline.selfcheck import load_model
+    from radscore.report.chain import Link
+    from radscore.report.sr import build_report, encode
+    from radscore.report.text import as_text
+    from radscore.runtime.cache import StepCache
+
+    report_file, result_file = out / "report.dcm", out / "result.json"
+    out.mkdir(parents=True, exist_ok=True)
+    # An earlier study's result must not outlive a refusal of this one.
+    report_file.unlink(missing_ok=True)
+    result_file.unlink(missing_ok=True)
+    try:
+        loaded = load_model(model)
+        clinical = _clinical_values(values or [], loaded)
+        study = read_folder(dicom_dir, SequenceRules.from_yaml(rules) if rules else None)
+        assessment = assess(loaded, study, clinical, StepCache.of_user())
+    except Refusal as refusal:
+        refused = [{"status": "not scored", "probability": None, "reason": str(refusal)}]
+        result_file.write_text(json.dumps(refused, indent=2) + "\n")
+        raise
+    result_file.write_text(json.dumps(_results(assessment), indent=2) + "\n")
+    report = build_report(assessment, Link())
+    report_file.write_bytes(encode(report))
+    if not assessment.scored:
+        raise Refusal(f"Not scored. {assessment.reason}")
+    print(as_text(report))
+
+
+def _clinical_values(settings: list[str], model: "Model") -> dict[str, str]:
+    from radscore.model.clinical import name_key
+
+    inputs = {name_key(it.name): it for it in model.manifest.clinical if not it.from_mask}
+    values: dict[str, str] = {}
+    for setting in settings:
+        name, _, value = setting.partition("=")
+        if (wanted := inputs.get(name_key(name))) is None:
+            known = ", ".join(it.name for it in inputs.values()) or "none"
+            raise Refusal(f"'{name}' is not a clinical value that this model takes ({known}).")
+        if not value.strip() or wanted.name in values:
+            raise Refusal(f"Give {wanted.name} one value, as --set '{wanted.name}=VALUE'.")
+        wanted.parse(value)
+        values[wanted.name] = value
+    return values
+
+
+def _results(assessment: "Assessment") -> list[dict[str, object]]:
+    manifest = assessment.model.manifest
+    return [
+        {
+            "lesion": finding.lesion and finding.lesion.label,
+            "status": finding.status,
+            "probability": finding.score and finding.score.probability,
+            "reason": finding.reason,
+            "threshold": finding.score and finding.score.threshold,
+            "rad_score": finding.score and finding.score.rad_score,
+            "volume_ml": finding.lesion and finding.lesion.volume_ml,
+            "diameter_mm": finding.diameter_mm,
+            "clinical": finding.score and finding.score.clinical,
+            "contributions": finding.score and finding.score.contributions,
+            "features": finding.features,
+            "model": {
+                "name": manifest.name,
+                "version": manifest.version,
+                "sha256": assessment.model.digest,
+                "population": manifest.scope.population,
+            },
+            "notices": assessment.notices,
+        }
+        for finding in assessment.findings
+    ]

@@ -1,0 +1,80 @@
+"""Reads which files each case of a cohort has."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from radscore.errors import Refusal
+from radscore.model.imaging import Imaging
+from radscore.tables.table import Table
+
+READINGS = ("same_reader", "other_reader")
+_DESCRIBING = ("roi", "modality", "sequence")
+
+
+@dataclass(frozen=True)
+class CaseSource:
+    """A row of a cohort file: a folder of DICOM, or else image and mask files."""
+
+    id: str
+    row: int
+    # The paths in the row, by column name in lower case.
+    paths: dict[str, Path]
+    roi: str
+    modality: str
+    sequence: str
+
+
+def image_column(imaging: Imaging, image: str) -> str:
+    return f"image_{image}" if len(imaging.images) > 1 else "image"
+
+
+def mask_column(imaging: Imaging, region: str, image: str) -> str:
+    """Named by region and by image only as far as needed to tell it from the others."""
+    pairs = list(imaging.drawn())
+    by_region = len({name for name, _ in pairs}) > 1
+    by_image = sum(name == region for name, _ in pairs) > 1
+    return "_".join(["mask", *[region] * by_region, *[image] * by_image])
+
+
+def source_columns(table: Table, imaging: Imaging) -> dict[str, str]:
+    """The columns that say where and what the images are, by their standard names."""
+    found = {name: table.find(name) for name in (*_path_columns(imaging), *_DESCRIBING)}
+    return {name: column for name, column in found.items() if column}
+
+
+def read_sources(table: Table, folder: Path, imaging: Imaging, id_column: str) -> list[CaseSource]:
+    """`folder` is what the paths are relative to."""
+    cells = {name: table.labels(it) for name, it in source_columns(table, imaging).items()}
+    needed = [image_column(imaging, image) for image in imaging.images] + [
+        mask_column(imaging, region, image)
+        for region, image in imaging.drawn()
+        if not imaging.regions[region].optional
+    ]
+    if "path" not in cells and not set(needed) <= set(cells):
+        raise Refusal(
+            f"{table.source} needs a column 'path', with a folder of DICOM for each case, "
+            f"or the columns {', '.join(needed)}."
+        )
+    sources: dict[str, CaseSource] = {}
+    for row, case_id in enumerate(table.text(id_column)):
+        if not case_id or case_id.casefold() in sources:
+            problem = f"'{case_id}' is also in an earlier row" if case_id else "the ID is missing"
+            raise Refusal(f"{table.cell(row, id_column)}: {problem}.")
+        given = {name: column[row] for name, column in cells.items() if column[row]}
+        roi, modality, sequence = (given.pop(name, "") for name in _DESCRIBING)
+        if modality.upper() not in ("", "MR", "MRI", "CT"):
+            raise Refusal(f"{table.cell(row, 'modality')}: '{modality}' is neither MR nor CT.")
+        # Windows writes backslashes, and quotes around a copied path.
+        paths = {name: folder / text.strip('"').replace("\\", "/") for name, text in given.items()}
+        sources[case_id.casefold()] = CaseSource(
+            case_id, row, paths, roi, modality.upper()[:2], sequence.upper()
+        )
+    return list(sources.values())
+
+
+def _path_columns(imaging: Imaging) -> Iterator[str]:
+    yield from (image_column(imaging, image) for image in imaging.images)
+    for name in ("path", *(mask_column(imaging, *pair) for pair in imaging.drawn())):
+        yield name
+        yield from (f"{name}_{reading}" for reading in READINGS)

@@ -1,0 +1,109 @@
+"""A cohort's features as CSV, with a record beside it of the settings that made them."""
+
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from radscore.errors import Refusal
+from radscore.model.recipe import Recipe
+from radscore.pipeline.cohort import ExtractedCohort
+from radscore.pipeline.cohort_file import READINGS
+from radscore.tables.table import Table
+from radscore.tables.write import write_csv
+
+RECORD_VERSION = 1
+# A spreadsheet keeps about nine digits.
+SAME_VALUE = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    recipe: Recipe
+    columns: list[str]
+    phantom: bool
+    # By reading and case ID.
+    repeats: dict[str, dict[str, NDArray[np.float64]]]
+    # The DICOM patient ID of each case ID, which keeps a patient on one side of a split.
+    patients: dict[str, str]
+
+
+def record_path(table: Path) -> Path:
+    """The same for a table that was saved again as XLSX."""
+    return table.with_suffix(".radscore.npz")
+
+
+def write_feature_table(cohort: ExtractedCohort, path: Path) -> None:
+    table = cohort.table
+    dropped = cohort.source_columns - {cohort.id_column}
+    kept = {name: table.text(name) for name in table.columns if name not in dropped}
+    measured: dict[str, list[str] | list[float]] = {
+        "scanner": cohort.scanners,
+        "mask_volume_ml": cohort.volume_ml,
+        "mask_diameter_mm": cohort.diameter_mm,
+    }
+    measured = {name: values for name, values in measured.items() if not table.find(name)}
+    rows = (
+        [
+            *(cells[row] for cells in kept.values()),
+            *(values[number] for values in measured.values()),
+            *cohort.values[number].tolist(),
+        ]
+        for number, row in enumerate(cohort.rows)
+    )
+    write_csv(path, [*kept, *measured, *cohort.columns], rows)
+    np.savez_compressed(
+        record_path(path),
+        allow_pickle=False,
+        version=RECORD_VERSION,
+        recipe=cohort.recipe.model_dump_json(),
+        phantom=cohort.phantom,
+        columns=cohort.columns,
+        id_column=cohort.id_column,
+        ids=cohort.ids,
+        patients=cohort.patients,
+        values=cohort.values,
+        **cohort.repeats,
+    )
+
+
+def read_record(path: Path, table: Table) -> Record | None:
+    """Rows and columns may have been removed, and clinical columns added; nothing else."""
+    if not (file := record_path(path)).is_file():
+        return None
+    try:
+        with file.open("rb") as content:
+            stored = dict(np.load(content))
+        if stored["version"] != RECORD_VERSION:
+            raise Refusal(f"{file} was written by a newer radscore. Upgrade radscore.")
+        recipe = Recipe.model_validate_json(str(stored["recipe"]))
+    except (EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile):
+        raise Refusal(f"{file} is damaged. Run 'radscore extract --cohort' again.") from None
+    ids, columns = stored["ids"].tolist(), stored["columns"].tolist()
+
+    advice = f"Extract the cohort again, or delete {file.name} to train for tables alone."
+    id_column = table.require(str(stored["id_column"]))
+    place = {case_id: number for number, case_id in enumerate(ids)}
+    for row, case_id in enumerate(table.text(id_column)):
+        if case_id not in place:
+            raise Refusal(f"{table.cell(row, id_column)}: '{case_id}' was not extracted. {advice}")
+    present = [number for number, name in enumerate(columns) if table.find(name)]
+    expected = stored["values"][[place[case_id] for case_id in table.text(id_column)]][:, present]
+    found = table.matrix([columns[number] for number in present])
+    if len(changed := np.argwhere(~np.isclose(found, expected, SAME_VALUE, 1e-9))):
+        cell = table.cell(changed[0][0], columns[present[changed[0][1]]])
+        raise Refusal(f"{cell}: the value was changed or rounded since it was extracted. {advice}")
+
+    repeats = {
+        reading: {
+            case_id: row
+            for case_id, row in zip(ids, stored[reading], strict=True)
+            if not np.isnan(row).all()
+        }
+        for reading in READINGS
+        if reading in stored
+    }
+    patients = dict(zip(ids, stored["patients"].tolist(), strict=True))
+    return Record(recipe, columns, bool(stored["phantom"]), repeats, patients)

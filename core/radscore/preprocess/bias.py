@@ -1,0 +1,110 @@
+"""N4 bias-field correction (Tustison et al., 2010), with ITK's default constants.
+
+ITK fits each B-spline to scattered points. Voxels lie on a lattice, where the same fit splits into
+one small product per axis, which is many times quicker and repeats exactly.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.interpolate import BSpline
+
+from radscore.errors import Refusal
+from radscore.preprocess.coarse import along_axes, block_shape, coarse_copy, coarse_grid, foreground
+from radscore.volume import Volume
+
+Floats = NDArray[np.float64]
+
+HISTOGRAM_BINS = 200
+PADDED_BINS = 512
+BLUR_FWHM = 0.15
+WIENER_NOISE = 0.01
+CONVERGED = 0.001
+MIN_FIT_VOXELS = 100
+# Between the brightest and the darkest tissue.
+MAX_FIELD_RATIO = 100.0
+
+
+def fit_log_field(image: Volume, fit_spacing_mm: float, iterations: Sequence[int]) -> Floats:
+    """The logarithm of the bias field, on the coarse grid that it was fitted on."""
+    coarse = coarse_copy(image, fit_spacing_mm)
+    # N4 takes logarithms, so it must see positive values only.
+    tissue = foreground(coarse) & (coarse.array > 0)
+    if tissue.sum() < MIN_FIT_VOXELS:
+        raise Refusal("The image shows too little tissue with positive values to correct bias.")
+    field = n4(coarse.array, tissue, iterations)
+    if not np.isfinite(field).all() or np.ptp(field[tissue]) > np.log(MAX_FIELD_RATIO):
+        raise Refusal("Bias correction failed: the field that it found is not plausible.")
+    # N4 leaves the field's level open. Centring it keeps the tissue's brightness.
+    field -= field[tissue].mean()
+    return field
+
+
+def remove_field(image: Volume, log_field: Floats, fit_spacing_mm: float) -> Volume:
+    """Divides by the field, which is smooth enough to be interpolated linearly."""
+    blocks = block_shape(image.grid, coarse_grid(image.grid, fit_spacing_mm))
+    interpolators = []
+    for size, block, count in zip(image.grid.shape, blocks, log_field.shape, strict=True):
+        positions = np.clip((np.arange(size) + 0.5) / block - 0.5, 0, count - 1)
+        interpolators.append(_basis(positions, max(count - 1, 1), degree=1)[:, :count])
+    gain = along_axes(interpolators, np.exp(-log_field))
+    gain *= image.array
+    return Volume(gain, image.grid)
+
+
+def n4(array: Floats, tissue: NDArray[np.bool_], iterations: Sequence[int]) -> Floats:
+    """The logarithm of the field. Each entry of `iterations` is a level with twice the knots."""
+    inside = np.flatnonzero(tissue)
+    corrected = np.log(array.take(inside))
+    field = np.zeros(array.shape)
+    residual = np.zeros(array.shape)
+    for level, limit in enumerate(iterations):
+        spans = 2**level
+        bases = [_basis(np.linspace(0, spans, size), spans, degree=3) for size in array.shape]
+        # Lee, Wolberg and Shin's approximation: each voxel proposes values for the control points
+        # around it, and each control point takes their mean, weighted by the squared basis.
+        proposals = [(b.power(3) / b.power(2).sum(axis=1)[:, None]).T.tocsr() for b in bases]
+        weights = along_axes([b.power(2).T for b in bases], tissue.astype(float))
+        weights[weights == 0] = np.inf
+        for _ in range(limit):
+            if corrected.min() == corrected.max():
+                return field
+            residual.put(inside, corrected - _sharpened(corrected))
+            update = along_axes(bases, along_axes(proposals, residual) / weights)
+            field += update
+            change = update.take(inside)
+            corrected -= change
+            gain = np.exp(-change)
+            if gain.std(ddof=1) / gain.mean() <= CONVERGED:
+                break
+    return field
+
+
+def _basis(positions: Floats, spans: int, degree: int) -> sparse.csr_array:
+    knots = np.arange(-degree, spans + degree + 1, dtype=float)
+    return BSpline.design_matrix(positions, knots, degree)
+
+
+def _sharpened(values: Floats) -> Floats:
+    """Each value's expected true one, if its histogram is the true one blurred by a Gaussian."""
+    lowest = values.min()
+    width = (values.max() - lowest) / (HISTOGRAM_BINS - 1)
+    padding = (PADDED_BINS - HISTOGRAM_BINS) // 2
+    position = (values - lowest) / width + padding
+    below = position.astype(np.intp)
+    share_above = position - below
+    moved_up = np.bincount(below, share_above, PADDED_BINS)
+    histogram = np.bincount(below, minlength=PADDED_BINS) - moved_up + np.roll(moved_up, 1)
+
+    bins = np.arange(PADDED_BINS)
+    sigma = BLUR_FWHM / width / np.sqrt(8 * np.log(2))
+    gaussian = np.exp(-0.5 * (np.minimum(bins, PADDED_BINS - bins) / sigma) ** 2)
+    blur = np.fft.rfft(gaussian / (sigma * np.sqrt(2 * np.pi))).real
+    sharp = np.fft.irfft(np.fft.rfft(histogram) * blur / (blur**2 + WIENER_NOISE)).clip(min=0)
+
+    centres = lowest + (bins - padding) * width
+    total, count = np.fft.irfft(np.fft.rfft([centres * sharp, sharp]) * blur)
+    expected: Floats = np.divide(total, count, out=np.zeros(PADDED_BINS), where=count != 0)
+    return expected.take(below) + np.diff(expected).take(below) * share_above

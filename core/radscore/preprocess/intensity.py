@@ -1,0 +1,38 @@
+"""Steps that change grey values. Their statistics cover the whole image, as pyradiomics' do."""
+
+import numpy as np
+
+from radscore.errors import Refusal
+from radscore.volume import Volume
+
+_FLAT = "The image is blank: it has no range of grey values to scale."
+
+
+def smooth(image: Volume, sigma_mm: float) -> Volume:
+    from scipy import ndimage
+
+    sigmas = [sigma_mm / spacing for spacing in reversed(image.grid.spacing)]
+    return Volume(ndimage.gaussian_filter(image.array, sigmas, mode="nearest"), image.grid)
+
+
+def clip_and_scale(
+    image: Volume, percentiles: tuple[float, float], scale_to: tuple[float, float]
+) -> Volume:
+    low, high = np.percentile(image.array, percentiles)
+    if high <= low:
+        raise Refusal(_FLAT)
+    array = np.clip(image.array, low, high)
+    array -= low
+    # Dividing first puts clipped voxels exactly on the range's end, which may be a bin's edge.
+    array /= high - low
+    array *= scale_to[1] - scale_to[0]
+    array += scale_to[0]
+    return Volume(array, image.grid)
+
+
+def z_score(image: Volume, scale: float) -> Volume:
+    if image.array.min() == image.array.max():
+        raise Refusal(_FLAT)
+    array = image.array - image.array.mean()
+    array *= scale / image.array.std(ddof=1)
+    return Volume(array, image.grid)

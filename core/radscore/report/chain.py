@@ -1,0 +1,31 @@
+"""A report's place in its chain: one series for each patient, study and model name."""
+
+import uuid
+from dataclasses import dataclass, field
+
+
+def new_uid() -> str:
+    return f"2.25.{uuid.uuid4().int}"
+
+
+def uid_for(*names: str) -> str:
+    """The same UID for the same names."""
+    return f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, '/'.join(('radscore', *names))).int}"
+
+
+@dataclass(frozen=True)
+class Predecessor:
+    sop_class_uid: str
+    sop_instance_uid: str
+    number: int
+    scored: bool
+
+
+@dataclass(frozen=True)
+class Link:
+    series_uid: str = field(default_factory=new_uid)
+    predecessor: Predecessor | None = None
+
+    @property
+    def number(self) -> int:
+        return self.predecessor.number + 1 if self.predecessor else 1

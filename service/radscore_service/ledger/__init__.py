@@ -1,0 +1,1 @@
+"""All state of the service other than the received objects, in SQLite."""

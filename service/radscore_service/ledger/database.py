@@ -1,0 +1,49 @@
+"""Opens the ledger, and brings it to this release's schema."""
+
+from pathlib import Path
+from sqlite3 import Connection as SQLiteConnection
+
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+from sqlalchemy import URL, Connection, Engine, create_engine, event
+from sqlalchemy.exc import DatabaseError
+from sqlalchemy.orm import Session, sessionmaker
+
+from radscore.errors import Refusal
+
+FILE_NAME = "ledger.sqlite"
+
+Ledger = sessionmaker[Session]
+
+
+def open_engine(data_dir: Path) -> Engine:
+    path = data_dir / FILE_NAME
+    # SQLite gives its journal the same mode.
+    path.touch(mode=0o600)
+    engine = create_engine(
+        URL.create("sqlite", database=str(path)), connect_args={"timeout": 60}, hide_parameters=True
+    )
+    event.listen(engine, "connect", _configure)
+    event.listen(engine, "begin", _begin)
+    try:
+        with engine.begin() as connection:
+            config = Config(attributes={"connection": connection})
+            config.set_main_option("script_location", f"{__package__}:migrations")
+            command.upgrade(config, "head")
+    except CommandError:
+        raise Refusal(f"{path} was written by a newer radscore. Upgrade radscore.") from None
+    except DatabaseError as error:
+        raise Refusal(f"Cannot open the ledger {path}: {error.orig}.") from None
+    return engine
+
+
+def _configure(connection: SQLiteConnection, _: object) -> None:
+    connection.isolation_level = None
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def _begin(connection: Connection) -> None:
+    # Locking first makes each read-then-write atomic, and lets it wait instead of failing.
+    connection.exec_driver_sql("BEGIN IMMEDIATE")
