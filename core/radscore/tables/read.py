@@ -97,17 +97,18 @@ def _names(row: Sequence[str]) -> list[str]:
 
 
 def _header_index(rows: Sequence[Row]) -> int:
-    """Passes over titles, which are narrow, and a row that names groups of columns."""
-    names = [_names(row) for _, row in rows[:_HEAD]]
-    widest = max(map(len, names))
-    index = next(index for index, row in enumerate(names) if 2 * len(row) > widest)
-    while (
-        index + 2 < len(names)
-        and len(set(names[index + 1])) > len(set(names[index]))
-        and not any(map(cells.is_number, names[index + 1]))
-    ):
-        index += 1
-    return index
+    """The first row to give the most columns a name of their own, as titles and groups do not."""
+    head = [[cell.strip() for cell in row[:_HEAD]] for _, row in rows[:_HEAD]]
+    lower = head[len(head) // 2 :]
+    filled = Counter(index for row in lower for index, cell in enumerate(row) if cell)
+    used = {index for index, count in filled.items() if 2 * count > len(lower)}
+
+    def names(row: Sequence[str]) -> int:
+        # R and pandas leave the first column's name empty.
+        given = {cell for index, cell in enumerate(row) if index in used and (cell or not index)}
+        return sum(not cells.is_number(cell) for cell in given)
+
+    return head.index(max(head, key=names))
 
 
 def _table(source: str, rows: Sequence[Row]) -> Table:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from radscore_training.statistics.estimate import Estimate
 
-Style = Literal["text", "count", "decimal", "significant", "percent", "p"]
+Style = Literal["text", "count", "decimal", "significant", "ratio", "percent", "p"]
 MINUS, DASH = "\N{MINUS SIGN}", "\N{EN DASH}"
 
 
@@ -86,9 +86,13 @@ def show(value: Any, style: Style = "decimal") -> str:
             text = f"{value:.1%}"
         case "p":
             text = "<0.001" if value < 0.001 else f"{value:.3f}"
+        case "ratio" if 0.001 <= value < 1000:
+            # An odds ratio per cubic millimetre must not print as 1.000.
+            decimals = 1 - math.floor(math.log10(abs(value - 1) or 1))
+            text = f"{value:.{min(max(decimals, 3), 9)}f}"
         case "significant" if 1000 <= abs(value) < 1e7:
             text = f"{value:,.0f}"
-        case "significant":
+        case "significant" | "ratio":
             text = f"{value:#.3g}".removesuffix(".") if value else "0"
         case _:
             text = f"{value:z.3f}"

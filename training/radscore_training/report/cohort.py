@@ -56,15 +56,17 @@ def _flow(findings: Findings, parts: Sequence[Split]) -> Chart:
 
     analysed = sum(len(split.outcomes) for split in parts)
     box(0.5, 0.2, f"{counted(analysed + len(findings.left_out), 'case')} listed")
-    line([0.5, 0.5, 0.75], [0.2, 0.7, 0.7])
+    line([0.5, 0.5], [0.2, 0.65 + 0.95 * len(rows)])
+    line([0.5, 0.75], [0.7, 0.7])
     box(0.75, 0.7, f"{len(findings.left_out):,} left out")
     box(0.5, 1.2, f"{counted(analysed, 'case')} analysed")
     for level, row in enumerate(rows):
         y = 1.6 + 0.95 * level
-        for index, split in enumerate(row):
-            # Several rows keep to four places, which leaves the middle free for the stem.
-            x = (index + 0.5) / (len(row) if len(rows) == 1 else 4)
-            line([0.5, 0.5, x, x], [0.7, y, y, y + 0.3])
+        # Several rows keep to four places, which leaves the middle free for the stem.
+        places = (np.arange(len(row)) + 0.5) / (len(row) if len(rows) == 1 else 4)
+        line([places[0], max(places[-1], 0.5)], [y, y])
+        for x, split in zip(places, row, strict=True):
+            line([x, x], [y, y + 0.3])
             size = counted(len(split.outcomes), "case")
             if split.patients is not None and len(set(split.patients)) < len(split.outcomes):
                 size += f" of {counted(len(set(split.patients)), 'patient')}"

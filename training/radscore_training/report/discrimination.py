@@ -75,8 +75,7 @@ def _curves(
                 _, sensitivity, specificity = roc.roc_curve(
                     split.outcomes, split.probabilities[model]
                 )
-                style = line_style(index) | {"zorder": 2 if index else 3}
-                lines += panel.plot(1 - specificity, sensitivity, **style)
+                lines += panel.plot(1 - specificity, sensitivity, **line_style(index))
                 labels.append(f"{shorten(model, 20)}: {show(split_auc(split, model))}")
         unit_square(panel, f"1 {MINUS} specificity", "Sensitivity")
         panel.set_anchor("N")
@@ -198,12 +197,15 @@ def _distributions(findings: Findings, splits: Sequence[Split]) -> Iterator[Bloc
         )
         panel.set_xticks([0, 1], [wrap(findings.negative, 18), wrap(findings.positive, 18)])
         panel.set_ylabel(what)
+        if panel is not axes[0]:
+            panel.sharey(axes[0])
         p = compare_numbers(groups[0], groups[1], normal=False).p
         for name, group in zip((findings.negative, findings.positive), groups, strict=True):
             quartiles = np.percentile(group, [50, 25, 75])
             rows.append(
                 [split.name, name, len(group), *quartiles, p if group is groups[0] else None]
             )
+    axes[0].autoscale(axis="y")
     title = f"{what} by outcome"
     caption = "Boxes span the quartiles, and whiskers reach up to 1.5 times as far again."
     yield chart("rad-score", title, caption, figure)

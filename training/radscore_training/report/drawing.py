@@ -78,8 +78,9 @@ def chart(name: str, title: str, caption: str, figure: Figure) -> Chart:
 
 
 def line_style(index: int) -> dict[str, Any]:
-    """Lines differ in dashes too, for print in grey."""
-    return {"color": _COLOURS[index % len(_COLOURS)], "linestyle": _DASHES[index % len(_DASHES)]}
+    """Lines differ in dashes too, for print in grey. The first lies on top."""
+    colour, dashes = _COLOURS[index % len(_COLOURS)], _DASHES[index % len(_DASHES)]
+    return {"color": colour, "linestyle": dashes, "zorder": 2 if index else 3}
 
 
 def unit_square(axes: Axes, x: str, y: str) -> None:

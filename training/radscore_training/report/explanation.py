@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 from scipy.stats import rankdata
@@ -58,7 +58,7 @@ def _turning_point(given: Contributions, index: int) -> tuple[float | None, str]
     """The value at which an input turns from lowering the risk to raising it."""
     known = ~np.isnan(given.values[:, index])
     values, raises = given.values[known, index], given.shapley[known, index] > 0
-    if raises.all() or not raises.any():
+    if raises.all() or not raises.any() or given.inputs[index] in given.levels:
         return None, ""
     sign = 1 if auc(raises, values) >= 0.5 else -1
     cut = youden_threshold(raises, sign * values)
@@ -90,7 +90,7 @@ def _summary(name: str, given: Contributions, top: _Order, importance: Floats) -
     ranks = rankdata(given.values[np.ix_(cases, top)], axis=0, nan_policy="omit")
     ranks -= np.fmin.reduce(ranks)
     shades = np.round((_SHADES - 1) * ranks / np.fmax(np.fmax.reduce(ranks), 1))
-    colours = colormaps["coolwarm"]
+    colours = LinearSegmentedColormap.from_list("value", [BLUE, "#b9b0b4", RED])
     # A line of markers for each shade makes a far smaller file than a colour for each dot.
     layers = [(shades == shade, colours(shade / (_SHADES - 1))) for shade in range(_SHADES)]
     for members, colour in [(np.isnan(shades), "black"), *layers]:

@@ -72,7 +72,7 @@ def _odds_ratios(regressions: Sequence[Regression]) -> Grid:
             rows.append([regression.name, label, *one, *joint])
     header = [Column("Model"), Column("Input")]
     for kind in ("Univariable", "Multivariable"):
-        header += [Column(f"{kind} OR", "significant", interval=True), Column(f"{kind} p", "p")]
+        header += [Column(f"{kind} OR", "ratio", interval=True), Column(f"{kind} p", "p")]
     caption = (
         "In the training cohort, with Wald's 95% intervals and tests, which do not allow for "
         "selection. A dash marks an input that separates the classes or repeats others. A "
@@ -121,7 +121,7 @@ def _forest(regression: Regression, fit: LogisticFit) -> Chart:
     name_rows(axes, [label for label, _ in known])
     for row, (_, odds) in enumerate(known):
         beside = axes.get_yaxis_transform()
-        axes.text(1.02, row, show(odds, "significant"), transform=beside, va="center", size=7)
+        axes.text(1.02, row, show(odds, "ratio"), transform=beside, va="center", size=7)
     caption = "Each is adjusted for the other inputs, with its 95% interval."
     return chart("odds-ratios", f"Odds ratios of {regression.name}", caption, figure)
 

@@ -148,7 +148,7 @@ def _correlations(names: Sequence[str], values: Floats, part: str) -> Chart:
     known = np.where(np.isnan(values), np.nanmedian(values, axis=0), values)
     matrix = spearman(known)
     side = min(0.3 * count + 0.6, 3.4)
-    labels = [f"{shorten(name, 62)}  {number}" for number, name in enumerate(names, 1)]
+    labels = [f"{shorten(name, 62)} ({number})" for number, name in enumerate(names, 1)]
     width = min(WIDTH, side + 1 + 0.055 * max(map(len, labels)))
     figure, (axes,) = panels(height=side + 0.2, width=width)
     image = axes.imshow(matrix, cmap="RdBu_r", vmin=-1, vmax=1, interpolation="none")

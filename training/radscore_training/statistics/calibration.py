@@ -38,9 +38,8 @@ def risk_groups(outcomes: Floats, probabilities: Floats, groups: int = 10) -> Ri
     """Cases between the distinct quantiles of risk, each group closed at its upper end."""
     breaks = np.unique(np.quantile(probabilities, np.arange(groups + 1) / groups))
     group = np.unique(np.searchsorted(breaks[1:-1], probabilities), return_inverse=True)[1]
-    return RiskGroups(
-        np.bincount(group), np.bincount(group, outcomes), np.bincount(group, probabilities)
-    )
+    sums = (np.bincount(group, values).astype(float) for values in (outcomes, probabilities))
+    return RiskGroups(np.bincount(group), *sums)
 
 
 @dataclass(frozen=True)
@@ -87,7 +86,8 @@ def smooth(outcomes: Floats, probabilities: Floats, at: Floats) -> Floats:
     leaning = weights * offsets
     spreads = (leaning * offsets).sum(axis=1)
     slopes = leaning @ y / np.where(spreads > (extent / 1000) ** 2, spreads, np.inf)
-    return np.interp(at, x[anchors], weights @ y - slopes * centres, left=np.nan, right=np.nan)
+    fitted = weights @ y - slopes * centres
+    return np.asarray(np.interp(at, x[anchors], fitted, left=np.nan, right=np.nan))
 
 
 def curve_range(probabilities: Floats, points: int = 50) -> Floats:
