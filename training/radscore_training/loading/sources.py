@@ -89,6 +89,8 @@ def read_features(
     roles = find_roles(table, options, recipe.outcome, subgroups)
     record = read_record(path, table)
     ids = _read_ids(table, roles)
+    if record and not set(ids) <= set(record.patients):
+        raise Refusal(f"{table.source}: give the --id that its features were extracted with.")
     if wanted is not None:
         columns = list(wanted)
     elif record:
@@ -121,6 +123,7 @@ def read_features(
             size: table.numbers(name) for size, name in MASK_COLUMNS.items() if table.find(name)
         },
         repeats=repeats,
+        patients=[record.patients[case] for case in ids] if record else None,
     )
 
 

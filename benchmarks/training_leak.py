@@ -1,0 +1,36 @@
+"""Every recipe's cross-validated AUC on a real table with shuffled outcomes: it should be 0.5.
+
+python benchmarks/training_leak.py TABLE.csv [SHUFFLES [RECIPE ...]]
+"""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from radscore.model.recipe import BUILT_IN, load_recipe
+from radscore_training.options import Options
+from radscore_training.statistics.roc import auc
+from radscore_training.study import read_source, run_evaluation
+
+
+def shuffled_auc(recipe, source, seed):
+    # Shuffling the rows of features against the table is to shuffle the outcomes.
+    values = np.random.default_rng(seed).permutation(source.values)
+    scored, _ = run_evaluation(recipe, replace(source, values=values), Options(seed=seed))
+    return auc(scored.cases.outcomes, scored.predictions.probabilities["Fusion"])
+
+
+def main(table, shuffles="8", *names):
+    print("| Recipe | Mean AUC | Standard error |\n|---|---|---|")
+    for name in names or sorted(path.stem for path in BUILT_IN.glob("*.yaml")):
+        recipe = load_recipe(name)
+        source = read_source(recipe, Options(), None, Path(table))
+        aucs = [shuffled_auc(recipe, source, seed) for seed in range(int(shuffles))]
+        error = np.std(aucs, ddof=1) / np.sqrt(len(aucs))
+        print(f"| {name} | {np.mean(aucs):.3f} | {error:.3f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
