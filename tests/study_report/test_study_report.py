@@ -1,6 +1,7 @@
 """The report shows the right numbers, is frank about weak results, and survives awkward studies."""
 
 import re
+import shutil
 import subprocess
 from base64 import b64decode
 from dataclasses import replace
@@ -9,7 +10,6 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
-from support.study_findings import bare_findings, full_findings, scored_split
 
 from radscore.tables.read import read_table
 from radscore_training.report import findings as f
@@ -18,6 +18,7 @@ from radscore_training.report.verdict import headline
 from radscore_training.report.write import write_report
 from radscore_training.statistics.estimate import Estimate
 from radscore_training.statistics.logistic import fit_firth
+from support.study_findings import bare_findings, full_findings, scored_split
 
 pytestmark = pytest.mark.filterwarnings("error")
 FINDINGS = full_findings()
@@ -99,6 +100,15 @@ def test_a_browser_draws_every_figure_from_the_page_alone(folder, tmp_path, prog
         [*command, (tmp_path / "alone.html").as_uri()], capture_output=True, timeout=120, check=True
     )
     assert b"<title>drawn 20</title>" in shown.stdout
+
+
+def test_a_new_report_leaves_no_figure_of_the_old_one(folder, tmp_path):
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "figures" / "mine.svg").touch()
+    write_report(bare_findings(simulated(60)), tmp_path)
+    names = {path.stem for path in tmp_path.glob("*/*")}
+    assert {"mine", "roc"} <= names
+    assert not {"nomogram", "odds-ratios"} & names
 
 
 def test_the_headline_is_never_the_training_figure():

@@ -66,7 +66,8 @@ def _separator(lines: Sequence[str]) -> str:
 def _read_workbook(path: Path) -> Table:
     from radscore.tables.workbook import visible_sheets
 
-    sheets = {name: _filled(rows, path) for name, rows in visible_sheets(path, MAX_BYTES)}
+    visible = visible_sheets(path, MAX_BYTES, MAX_CELLS)
+    sheets = {name: _filled(rows, path) for name, rows in visible}
     name = max(sheets, key=lambda name: sum(len(row) for _, row in sheets[name]), default="")
     rows = sheets.pop(name, [])
     table = _table(f"{path}, sheet '{name}'" if any(sheets.values()) else str(path), rows)

@@ -1,5 +1,6 @@
 """Writes the study report: one HTML page, with its figures as SVG and its tables as CSV."""
 
+import re
 from base64 import b64encode
 from importlib.resources import files
 from pathlib import Path
@@ -55,6 +56,7 @@ def write_report(findings: Findings, folder: Path) -> Path:
         statistics=statistics_paragraph(findings, {block.name for block in blocks}),
     )
     try:
+        _remove_earlier_report(folder)
         for part in ("figures", "tables"):
             (folder / part).mkdir(parents=True, exist_ok=True)
         for block in blocks:
@@ -67,3 +69,12 @@ def write_report(findings: Findings, folder: Path) -> Path:
     except OSError as error:
         raise Refusal(f"Cannot write the report in {folder}: {error.strerror}.") from None
     return folder / "report.html"
+
+
+def _remove_earlier_report(folder: Path) -> None:
+    """Another model's nomogram must not stay among these figures. Users' own files do stay."""
+    page = folder / "report.html"
+    if page.is_file():
+        links = re.findall(rb'class="file" href="(\w+/[\w-]+\.(?:svg|csv))"', page.read_bytes())
+        for link in links:
+            (folder / link.decode()).unlink(missing_ok=True)
