@@ -70,7 +70,7 @@ class Listener:
             raise Refusal(
                 f"Cannot listen on {address[0]}:{address[1]}: {error.strerror}."
             ) from None
-        assert server is not None
+        assert server and server.socket
         server.socket.listen(MAX_ASSOCIATIONS)
         self.port: int = server.socket.getsockname()[1]
 

@@ -107,4 +107,4 @@ def _sharpened(values: Floats) -> Floats:
     centres = lowest + (bins - padding) * width
     total, count = np.fft.irfft(np.fft.rfft([centres * sharp, sharp]) * blur)
     expected: Floats = np.divide(total, count, out=np.zeros(PADDED_BINS), where=count != 0)
-    return expected.take(below) + np.diff(expected).take(below) * share_above
+    return np.asarray(expected.take(below) + np.diff(expected).take(below) * share_above)

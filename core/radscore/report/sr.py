@@ -20,8 +20,12 @@ from radscore.report.text import printable
 # After the scanner's own series.
 SERIES_NUMBER = 9000
 
+Group = (
+    sr.MeasurementsAndQualitativeEvaluations | sr.VolumetricROIMeasurementsAndQualitativeEvaluations
+)
+
 _CONTAINS = sr.RelationshipTypeValues.CONTAINS
-_DEVICE = Code("121007", "DCM", "Device")
+_DEVICE = sr.CodedConcept("121007", "DCM", "Device")
 
 
 def build_report(assessment: Assessment, link: Link) -> Dataset:
@@ -94,7 +98,9 @@ def _content(assessment: Assessment, link: Link) -> Dataset:
     summary = sr.ContainerContentItem(
         codes.EVALUATIONS, is_content_continuous=False, relationship_type=_CONTAINS
     )
-    summary.ContentSequence = [_text(*line) for line in _summary(assessment, link)]
+    summary.ContentSequence = sr.ContentSequence(
+        [_text(*line) for line in _summary(assessment, link)]
+    )
     *context, measurements = root.ContentSequence
     root.ContentSequence = [*context, summary, *([measurements] if groups else [])]
     root.ContinuityOfContent = measurements.ContinuityOfContent = "SEPARATE"
@@ -132,7 +138,7 @@ def _summary(assessment: Assessment, link: Link) -> Iterator[tuple[Code, str]]:
 
 def _group(
     assessment: Assessment, case: Case, finding: Finding, lesion: Lesion, score: Score
-) -> sr.MeasurementsAndQualitativeEvaluations:
+) -> Group:
     manifest = assessment.model.manifest
     algorithm = sr.AlgorithmIdentification(name=manifest.name, version=manifest.version)
     probability = codes.IMAGING_PROBABILITY if finding.reason else codes.PROBABILITY
@@ -151,7 +157,7 @@ def _group(
         printable(lesion.label) or f"Segment {segment.number}",
     )
     source = segment.header
-    group: sr.MeasurementsAndQualitativeEvaluations
+    group: Group
     if segment.file.kind == "SEG":
         reference = sr.ReferencedSegment(
             source.SOPClassUID,
