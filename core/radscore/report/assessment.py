@@ -23,6 +23,8 @@ class Finding:
     reason: str | None = None
     diameter_mm: float | None = None
     features: dict[str, float] = field(default_factory=dict)
+    # Where each clinical value came from, in words, by the input's name.
+    clinical_sources: dict[str, str] = field(default_factory=dict)
 
     @property
     def status(self) -> Status:

@@ -3,9 +3,11 @@
 import io
 from collections.abc import Iterator
 from importlib.metadata import version
+from typing import Literal
 
 from highdicom import sr
 from highdicom.coding_schemes import CodingSchemeIdentificationItem
+from pydicom import uid
 from pydicom.dataset import Dataset
 from pydicom.sr.coding import Code
 
@@ -28,7 +30,18 @@ _CONTAINS = sr.RelationshipTypeValues.CONTAINS
 _DEVICE = sr.CodedConcept("121007", "DCM", "Device")
 
 
-def build_report(assessment: Assessment, link: Link) -> Dataset:
+SrClass = Literal["comprehensive", "enhanced", "comprehensive-3d", "basic-text"]
+SR_CLASSES: dict[SrClass, uid.UID] = {
+    "comprehensive": uid.ComprehensiveSRStorage,
+    "enhanced": uid.EnhancedSRStorage,
+    "comprehensive-3d": uid.Comprehensive3DSRStorage,
+    "basic-text": uid.BasicTextSRStorage,
+}
+
+
+def build_report(
+    assessment: Assessment, link: Link, sr_class: SrClass = "comprehensive"
+) -> Dataset:
     study, manifest = assessment.study, assessment.model.manifest
     report = sr.ComprehensiveSR(
         evidence=[placeholder(study), *map(reference_to, _sources(assessment))],
@@ -49,6 +62,7 @@ def build_report(assessment: Assessment, link: Link) -> Dataset:
             )
         ],
     )
+    report.SOPClassUID = report.file_meta.MediaStorageSOPClassUID = SR_CLASSES[sr_class]
     file_under(report, study)
     return report
 
