@@ -57,12 +57,19 @@ def test_a_table_as_people_save_it_gives_the_same_model(saved, table, tmp_path):
 
 @pytest.mark.parametrize(
     ("column", "cell"),
-    [("original_glcm_F4", "#DIV/0!"), ("outcome", "2"), ("age", "6O"), ("id", "")],
+    [("original_glcm_F4", "#DIV/0!"), ("outcome", "2"), ("age", "6O")],
 )
 def test_a_bad_cell_is_named(column, cell, table, tmp_path):
     table[column][10] = cell
     with pytest.raises(Refusal, match=f"row 12, column '{column}'"):
         study_of("auto", table, tmp_path)
+
+
+def test_rows_without_an_id_are_patients_of_their_own(table, tmp_path):
+    table["id"][3] = table["id"][4] = table["id"][5] = table["outcome"][5] = ""
+    study = study_of("auto", table, tmp_path)
+    assert len(set(study.training.cases.patients)) == 79
+    assert study.account.left_out == [("row 7", "no outcome")]
 
 
 def test_a_row_pasted_twice_is_named(table, tmp_path):

@@ -29,7 +29,7 @@ class Cases:
     clinical: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     # Like `values`, by kind of repeat reading; NaN where a case was not read again.
     repeats: Mapping[str, Floats] = field(default_factory=dict)
-    # What else is known of each case: "scanner", "centre", "date", "split", "fold".
+    # Each case's "scanner", "centre", "split", "fold", and its "row" and "id" in the table.
     labels: Mapping[str, Labels] = field(default_factory=dict)
     subgroups: Mapping[str, Labels] = field(default_factory=dict)
 

@@ -23,6 +23,11 @@ Clinical = Annotated[tuple[str, ...], Parameter(help="A column to use as a clini
 Ignore = Annotated[tuple[str, ...], Parameter(help="A column to leave out.")]
 Subgroup = Annotated[tuple[str, ...], Parameter(help="A column whose groups each get an AUC.")]
 Combat = Annotated[bool, Parameter(help="Harmonise features between scanners.")]
+Rules = Annotated[Path | None, Parameter(help="A YAML file with the site's own sequence rules.")]
+Workers = Annotated[
+    int | None,
+    Parameter(help="How many cases to extract at once.", validator=validators.Number(gte=1)),
+]
 Seed = Annotated[
     int,
     Parameter(
@@ -50,6 +55,8 @@ def train(
     version: str | None = None,
     population: str | None = None,
     seed: Seed = 0,
+    rules: Rules = None,
+    workers: Workers = None,
     overwrite: bool = False,
 ) -> None:
     """Train and validate a model, and write its bundle and study report.
@@ -85,6 +92,8 @@ def train(
         subgroups=subgroup,
         combat=combat,
         seed=seed,
+        rules=rules,
+        workers=workers,
     )
     naming = {"name": name, "version": version, "population": population}
     tasks.train(recipe, cohort, features, options, naming, out, overwrite)
@@ -133,6 +142,8 @@ def validate(
     roi: Roi = None,
     subgroup: Subgroup = (),
     formula: str | None = None,
+    rules: Rules = None,
+    workers: Workers = None,
 ) -> None:
     """Test a trained model, or a paper's published formulas, on new cases.
 
@@ -147,6 +158,5 @@ def validate(
     """
     from radscore_training import tasks
 
-    tasks.validate(
-        model, formula, cohort, features, Options(outcome, id, roi, subgroups=subgroup), out
-    )
+    options = Options(outcome, id, roi, subgroups=subgroup, rules=rules, workers=workers)
+    tasks.validate(model, formula, cohort, features, options, out)

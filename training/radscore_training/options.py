@@ -1,6 +1,7 @@
-"""What the user said about a table's columns, beyond what their names say."""
+"""What the user said on the command line about how to read and split the cases."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True)
@@ -17,3 +18,6 @@ class Options:
     subgroups: tuple[str, ...] = ()
     combat: bool = False
     seed: int = 0
+    # For extracting a cohort.
+    rules: Path | None = None
+    workers: int | None = None

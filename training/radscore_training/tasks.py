@@ -10,6 +10,7 @@ from radscore.errors import Refusal
 from radscore.model.bundle import open_bundle
 from radscore.model.manifest import MANIFEST
 from radscore.model.recipe import BUILT_IN, load_recipe
+from radscore.report.text import printable
 from radscore_training.export.bundle import Naming, write_bundle
 from radscore_training.fitting.predictor import FUSION
 from radscore_training.formulas import validate_formulas
@@ -132,6 +133,6 @@ def _tell(notes: Sequence[str], left_out: Sequence[tuple[str, str]]) -> None:
     for case, reason in left_out:
         by_reason.setdefault(reason.rstrip("."), []).append(case)
     for reason, cases in by_reason.items():
-        print(f"Left out {len(cases)} ({reason}): {listed(cases, 50)}", file=sys.stderr)
+        print(printable(f"Left out {len(cases)} ({reason}): {listed(cases, 50)}"), file=sys.stderr)
     for note in notes:
-        print(note, file=sys.stderr)
+        print(printable(note), file=sys.stderr)

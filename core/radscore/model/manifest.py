@@ -111,3 +111,10 @@ class CohortSummary(Schema):
     highest: tuple[float, ...]
     # The share of features that may be far outside that range.
     outlying_share: Probability
+    # For watching drift: the nine inner deciles of each feature, of the final model's
+    # probabilities for its training cases, and of each clinical number; and each level's share.
+    feature_deciles: tuple[tuple[float, ...], ...] = ()
+    probability_deciles: tuple[float, ...] = ()
+    imaging_probability_deciles: tuple[float, ...] = ()
+    clinical_deciles: dict[str, tuple[float, ...]] = {}
+    level_shares: dict[str, dict[str, float]] = {}

@@ -20,7 +20,7 @@ def summarise(predictor: Predictor, cases: Cases) -> CohortSummary:
     preparation = predictor.signature.preparation
     values = cases.with_columns(preparation.features).values
     typical = _typical(predictor, cases)
-    answers = predictor.predict(typical)
+    answers, own = predictor.predict(typical), predictor.predict(cases).probabilities
     inputs = predictor.fusion.inputs if predictor.fusion else ()
     rows = typical.with_columns(preparation.features).values
     return CohortSummary(
@@ -38,7 +38,20 @@ def summarise(predictor: Predictor, cases: Cases) -> CohortSummary:
         lowest=values.min(axis=0).tolist(),
         highest=values.max(axis=0).tolist(),
         outlying_share=_outlying_share(values),
+        feature_deciles=_deciles(values),
+        probability_deciles=_deciles(own[FUSION]),
+        imaging_probability_deciles=_deciles(own[RADIOMICS]),
+        clinical_deciles={i.name: _deciles(cases.clinical[i.name]) for i in inputs if not i.levels},
+        level_shares={
+            i.name: {level: float((cases.clinical[i.name] == level).mean()) for level in i.levels}
+            for i in inputs
+            if i.levels
+        },
     )
+
+
+def _deciles(values: Floats) -> Any:
+    return np.quantile(values, np.arange(1, 10) / 10, axis=0).T.tolist()
 
 
 def _typical(predictor: Predictor, cases: Cases) -> Cases:

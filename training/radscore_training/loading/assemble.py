@@ -45,9 +45,11 @@ def assemble(source: Source, clinical: Clinical, recipe: Recipe, account: Accoun
     labels = {role: labels_of(named[role]) for role in roles if role in named}
     if source.scanners is not None:
         labels["scanner"] = np.array(source.scanners)
-    labels["row"] = np.array(rows).astype(str)
+    labels |= {"row": np.array(rows).astype(str), "id": np.array(source.ids)}
+    # A case with no id goes by its row in messages, and is a patient of its own.
+    ids = [c or f"row {table.row_numbers[r]}" for c, r in zip(source.ids, rows, strict=True)]
     cases = Cases(
-        ids=np.array(source.ids),
+        ids=np.array(ids),
         outcomes=read_outcomes(table, source.roles, recipe)[rows],
         patients=np.arange(len(rows)),
         columns=list(source.columns),
@@ -59,7 +61,7 @@ def assemble(source: Source, clinical: Clinical, recipe: Recipe, account: Accoun
         subgroups={column: labels_of(column) for column in source.roles.subgroups},
     )
     _refuse_repeated_rows(source)
-    order = np.array(sorted(range(len(rows)), key=lambda row: _id_key(source.ids[row])), np.intp)
+    order = np.array(sorted(range(len(rows)), key=lambda row: _id_key(ids[row])), np.intp)
     cases.patients[order] = _patients(source, order)
     cases = cases.take(order)
     account.left_out += source.left_out
@@ -90,7 +92,7 @@ def _id_key(text: str) -> tuple[str, ...]:
 def _patients(source: Source, order: Rows) -> Rows:
     """Rows are one patient's if they share an id, a patient's identifier or all their features."""
     named = source.roles.named
-    ties: list[Sequence[Hashable]] = [[_id_key(case) for case in source.ids]]
+    ties: list[Sequence[Hashable]] = [[_id_key(case) if case else None for case in source.ids]]
     patients = source.patients
     if "patient" in named:
         column = source.table.labels(named["patient"])
@@ -99,7 +101,7 @@ def _patients(source: Source, order: Rows) -> Rows:
         ties.append([_id_key(patient) if patient else None for patient in patients])
     if len(source.columns) >= _FEATURES_THAT_IDENTIFY and not {"fold", "split"} & set(named):
         ties.append([row.tobytes() if np.isfinite(row).any() else None for row in source.values])
-    links = []
+    links = [(place, place) for place in range(len(order))]
     for keys in ties:
         first: dict[Hashable, int] = {}
         links += [

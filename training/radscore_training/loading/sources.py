@@ -29,6 +29,7 @@ class Source:
     table: Table
     roles: Roles
     rows: Sequence[int]
+    # "" where a row has none.
     ids: Sequence[str]
     columns: Sequence[str]
     values: Floats
@@ -47,13 +48,21 @@ class Source:
 
 
 def read_cohort(path: Path, recipe: Recipe, options: Options, subgroups: Sequence[str]) -> Source:
+    from radscore.dicom.sequences import SequenceRules
     from radscore.pipeline.cohort import extract_cohort
 
     table = read_table(path)
     roles = find_roles(table, options, recipe.outcome, subgroups)
     # A slip in the outcomes is better found before the hours that extraction may take.
     read_outcomes(table, roles, recipe)
-    cohort = extract_cohort(path, recipe, id_column=options.id, roi=options.roi)
+    cohort = extract_cohort(
+        path,
+        recipe,
+        id_column=roles.named.get("id"),
+        roi=options.roi,
+        rules=SequenceRules.from_yaml(options.rules) if options.rules else None,
+        workers=options.workers,
+    )
     return Source(
         table=table,
         roles=roles,
@@ -88,7 +97,8 @@ def read_features(
     table = read_table(path)
     roles = find_roles(table, options, recipe.outcome, subgroups)
     record = read_record(path, table)
-    ids = _read_ids(table, roles)
+    numbered = [str(row + 1) for row in range(len(table))]
+    ids = table.text(roles.named["id"]) if "id" in roles.named else numbered
     if record and not set(ids) <= set(record.patients):
         raise Refusal(f"{table.source}: give the --id that its features were extracted with.")
     if wanted is not None:
@@ -130,15 +140,6 @@ def read_features(
 def read_outcomes(table: Table, roles: Roles, recipe: Recipe) -> Floats:
     words = (recipe.outcome.positive, recipe.outcome.negative) if recipe.outcome else ()
     return table.outcomes(roles.outcome, *words)
-
-
-def _read_ids(table: Table, roles: Roles) -> list[str]:
-    if "id" not in roles.named:
-        return [f"row {row + 1}" for row in range(len(table))]
-    ids = table.text(roles.named["id"])
-    if "" in ids:
-        raise Refusal(f"{table.cell(ids.index(''), roles.named['id'])}: every case needs an id.")
-    return ids
 
 
 def _feature_columns(table: Table, roles: Roles, clinical: Sequence[str]) -> list[str]:

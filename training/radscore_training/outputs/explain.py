@@ -80,6 +80,7 @@ def _of_fusion(model: Model, cases: Cases, of: str) -> Contributions:
         shapley=np.array([list(score.contributions.values()) for score in scores]),
         baseline=scores[0].baseline,
         cases=of,
+        levels={wanted.name: wanted.levels for wanted in inputs if wanted.levels},
     )
 
 

@@ -4,8 +4,10 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from radscore.errors import Refusal
 from radscore.model.bundle import RAD_SCORE, Model
 from radscore.model.clinical import ClinicalInput
+from radscore.pipeline.score import imaging_of
 from radscore_training.cases import Cases, Floats
 from radscore_training.fitting.classifiers import CLASSIFIERS, Logistic
 from radscore_training.fitting.fusion import Fusion, design
@@ -51,7 +53,7 @@ def study_findings(study: Study, model: Model, methods: Sequence[str]) -> report
         partial_models=list(predictor.partial),
         left_out=study.account.left_out,
         methods=methods,
-        notes=_notes(study),
+        notes=_notes(study, model),
         stages=stages,
         iccs={
             kind.replace("_", " ").capitalize(): iccs
@@ -96,15 +98,14 @@ def split_of(scored: Scored, models: Collection[str]) -> report.Split:
     )
 
 
-def _notes(study: Study) -> list[str]:
+def _notes(study: Study, model: Model) -> list[str]:
     predictor = study.predictor
     notes = [*study.account.notes]
     notes += [choice.note for choice in predictor.signature.preparation.choices if choice.note]
-    if study.source.recipe is None:
-        notes.append(
-            "radscore did not make this table, so the model scores tables and not images. For a "
-            "model to deploy, train with --cohort or on a table from 'radscore extract --cohort'."
-        )
+    try:
+        imaging_of(model)
+    except Refusal as refusal:
+        notes.append(str(refusal))
     scorer = predictor.fusion.scorer if predictor.fusion else None
     if isinstance(scorer, Linear) and scorer.coefficients[0] <= 0:
         notes.append("The Rad-score adds nothing to the clinical inputs: its weight is negative.")

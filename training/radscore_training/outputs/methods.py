@@ -8,6 +8,12 @@ from radscore_training.fitting.classifiers import CLASSIFIERS, Classifier
 from radscore_training.fitting.search import Search, Trial, best
 from radscore_training.study import Study
 
+_FEATURE_SETTINGS = {
+    "resampledPixelSpacing": "voxels resampled, in mm, to",
+    "binWidth": "bin width",
+    "binCount": "number of bins",
+}
+
 
 def methods(study: Study) -> list[str]:
     made_by = study.source.recipe
@@ -30,13 +36,19 @@ def imaging_methods(imaging: Imaging, count: str) -> list[str]:
     for name, sequence in zip(imaging.images, sequences, strict=True):
         if chain := _joined([_step(step) for step in imaging.steps_of(name)]):
             chains.setdefault(chain, []).append(sequence)
+    setting = imaging.features.get("setting") or {}
+    details = [
+        f"{meaning} {setting[key]}"
+        for key, meaning in _FEATURE_SETTINGS.items()
+        if setting.get(key) is not None
+    ]
     filters = list(imaging.features.get("imageType") or ["Original"])
     engine = "pyradiomics" if imaging.engine == "pyradiomics" else "radscore"
     return [
         *(f"Preprocessing of {_joined(names)} was {chain}." for chain, names in chains.items()),
         f"{count} were extracted with {engine} from {_joined(sequences)}, in "
         f"{_joined(regions) if len(regions) > 1 else 'the lesion'} "
-        f"(image types: {', '.join(filters)}).",
+        f"({'; '.join(['image types ' + ', '.join(filters), *details])}).",
     ]
 
 

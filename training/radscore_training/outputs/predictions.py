@@ -39,6 +39,6 @@ def write_predictions(
     rows: dict[int, Iterable[object]] = {}
     for scored, columns in parts:
         cases = scored.cases
-        cells = zip(cases.ids, cases.outcomes.astype(int), *columns.values(), strict=True)
+        cells = zip(cases.labels["id"], cases.outcomes.astype(int), *columns.values(), strict=True)
         rows |= dict(zip(table_rows(cases).tolist(), cells, strict=True))
     write_csv(path, ["id", "outcome", *parts[0][1]], (rows[row] for row in sorted(rows)))
