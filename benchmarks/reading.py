@@ -84,15 +84,23 @@ def structure_set(title, images, file, label, python):
 
 
 def segmentation(title, images, file, label):
+    def read_all():
+        # pydicom puts off parsing a sequence of stated length until it is used.
+        dataset = pydicom.dcmread(file)
+        frames = dataset.PerFrameFunctionalGroupsSequence
+        return dataset.pixel_array, [
+            it.PlanePositionSequence[0].ImagePositionPatient for it in frames
+        ]
+
     ours, parsed, decoded = best(
         mask_job(images, file, label),
         lambda: pydicom.dcmread(file),
-        lambda: pydicom.dcmread(file).pixel_array,
+        read_all,
         repeats=15,
     )
     return [
         (title, "pydicom `dcmread`", ours, parsed),
-        (title, "pydicom `dcmread` and `pixel_array`", ours, decoded),
+        (title, "the same, with pixels and frame positions", ours, decoded),
     ]
 
 
@@ -114,16 +122,17 @@ def measure(data, python, scratch):
     write_ct(data / "dcmqi-seg/segmentations/ct-3slice/01.dcm", scratch / "ct")
     yield series(f"CT, {CT_SLICES} slices of 512 x 512", scratch / "ct")
     yield series("MR, 176 slices of 248 x 256", data / "brain-t1c-t2-seg/3DAXT1postcontrast_MRI")
-    sarcoma, ibsi = data / "sarcoma-t1-t2/MR_T1", data / "ibsi/ct-phantom/dicom"
-    yield series("MR, 40 slices of 512 x 512", sarcoma / "image")
-    yield structure_set(
-        "RTSTRUCT, sarcoma", sarcoma / "image", sarcoma / "mask/1-1.dcm", "GTV_Mass", python
-    )
-    yield structure_set(
-        "RTSTRUCT, IBSI's CT", ibsi / "image", ibsi / "mask/DCM_RS_00060.dcm", "GTV-1", python
-    )
+    yield series("MR, 40 slices of 512 x 512", data / "sarcoma-t1-t2/MR_T1/image")
+    for name, label in (("MR_T1", "GTV_Mass"), ("MR_T2", "GTV_Edema")):
+        own = data / "sarcoma-t1-t2" / name
+        title = f"RTSTRUCT, sarcoma {label}"
+        yield structure_set(title, own / "image", own / "mask/1-1.dcm", label, python)
     prostate = data / "prostate-adc-seg"
     yield from segmentation("SEG, prostate", prostate / "ADC", prostate / "seg/1-1.dcm", "Lesion")
+    brain = data / "brain-t1c-t2-seg"
+    yield from segmentation(
+        "SEG, glioma", brain / "3DAXT1postcontrast_MRI", brain / "Tumor_segmentation.dcm", "Glioma"
+    )
     *images, mask = phantom_study(1, grid=Grid((512, 512, 48), (0.2, 0.2, 0.5)))
     write_study(images, scratch / "phantom")
     (file,) = write_study([mask], scratch)
@@ -135,6 +144,7 @@ def main():
     parser.add_argument("--data", type=Path, default=user_cache_path("radscore-test-data"))
     parser.add_argument("--peer-python", type=Path)
     options = parser.parse_args()
+    sitk.ProcessObject.SetGlobalWarningDisplay(False)
     python = options.peer_python or peer_environment()
     print("| Input | Peer | radscore (ms) | Peer (ms) | Times faster |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:

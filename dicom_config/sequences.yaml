@@ -33,7 +33,7 @@ weighting:
   - {is: PHASE, kind: [phase, imaginary]}
   - {is: REAL, kind: real}
   - {is: DIXON-FAT, kind: fat}
-  - {is: DIXON-FAT, description: ["dixon* f", fat only, "fat *lava*", "fat ax* *lava*"]}
+  - {is: DIXON-FAT, description: [dixon f, dixon * f, dixon * * f, dixon * * * f, fat only, "fat *lava*", "fat ax* *lava*"]}
   - {is: DIXON-FAT, manufacturer: ge, description: fat, scan_options: [flex*, ideal*], unless: [{description: [fat sat*, fat supp*]}]}
   - {is: DIXON-OPPOSED, kind: opposedphase}
   - {is: DIXON-OPPOSED, description: [opp, opposed, outphase, out phase, out of phase, oop], unless: [{description: [in, inphase]}]}
@@ -76,7 +76,7 @@ fat_suppressed:
   - {is: false, kind: inphase}
   - {is: true, scan_options: *fat_options}
   - {is: false, description: [no fs, non fs, nofs, nonfs, nfs, wo fs, w o fs, without fs, no fat*, non fat*, without fat*]}
-  - {is: true, description: [fs, t1fs*, t2fs*, t1cfs, pdfs, fatsat, fat sat*, fat supp*, spair, spir, aspir, special, chess, water, "dixon* w", "*thrive"]}
+  - {is: true, description: [fs, t1fs*, t2fs*, t1cfs, pdfs, fatsat, fat sat*, fat supp*, spair, spir, aspir, special, chess, water, dixon w, dixon * w, dixon * * w, dixon * * * w, "*thrive"]}
 
 contrast:
   - {is: false, seconds_after_bolus: {min: -3600, max: -1}}

@@ -64,6 +64,15 @@ class Contours:
         self._check_doubtful(found, region)
         return found
 
+    def may_exist(self, region: RegionSpec) -> bool:
+        """Whether anything in the study, on any image, suggests that the patient has the region."""
+        unread = (it for it in self.damaged if all(it.uid != file.uid for file in self.files))
+        return (
+            any(unread)
+            or any(isinstance(self.pairing(it), Refusal) for it in self.matching(region))
+            or any(self.current(region, stack) for stack in self.stacks_with(region))
+        )
+
     def absence(self, region: RegionSpec, stacks: Sequence[Stack]) -> Refusal:
         """Why none of these stacks has the region."""
         if self.damaged:

@@ -1,11 +1,13 @@
 """Loads a chosen stack as models see it, and checks that its values can be believed."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from radscore.dicom.stack import Stack
+from radscore.dicom.voxels import Scaling
 from radscore.errors import Refusal
 from radscore.volume import Volume
 
@@ -15,6 +17,7 @@ ADC_UNITS = {"10^-6 mm^2/s": 1.0, "10^-3 mm^2/s": 1e3, "mm^2/s": 1e6, "m^2/s": 1
 # is under a factor of ten, so a unit that is not listed cannot pass for one that is.
 ADC_PERCENTILE, ADC_RANGE = 99.9, (800, 7500)
 CT_MEDIAN_HU = (-1100, 1000)
+MAX_SHARE_ON_FILL = 0.001
 _SAMPLE_SIZE = 200_000
 
 
@@ -25,24 +28,43 @@ class Image:
     unscanned: NDArray[np.bool_] | None
     scaling: str
 
+    def within_field(self, mask: Volume) -> Volume:
+        """Drops a sliver of the mask that lies on the zero fill of an earlier resampling."""
+        filled = np.zeros(len(self._blank), bool)
+        for step in (1, -1):
+            run = np.logical_and.accumulate(self._blank[::step])[::step]
+            # A single blank slice may be one that failed to decode.
+            filled |= run & (run.sum() > 1)
+        outside = np.count_nonzero(mask.array[filled])
+        if not outside or outside > MAX_SHARE_ON_FILL * np.count_nonzero(mask.array):
+            return mask
+        return Volume(mask.array & ~filled[:, None, None], mask.grid)
+
     def fault_under(self, mask: Volume) -> str | None:
         """Continues a sentence about a mask on this image's grid."""
         for z in np.flatnonzero(mask.array.any(axis=(1, 2))):
             if self.unscanned is not None and self.unscanned[z][mask.array[z]].any():
                 return f"reaches the padding outside the scanned field of {self.stack.name}"
-            if self.volume.array[z].min() == self.volume.array[z].max():
+            if self._blank[z]:
                 return f"lies on slice {z + 1} of {self.stack.name}, which is blank"
         return None
 
+    @cached_property
+    def _blank(self) -> NDArray[np.bool_]:
+        # The middle row settles it for nearly every slice.
+        return np.array([not (np.ptp(it[len(it) // 2]) or np.ptp(it)) for it in self.volume.array])
 
-def load_image(stack: Stack) -> Image:
+
+def load_image(stack: Stack, convention: Scaling = "rescale") -> Image:
     if stack.lossy:
         raise Refusal(
             f"The images of {stack.name} were compressed with loss, which changes texture. "
             "Send them uncompressed or with lossless compression."
         )
-    volume, unscanned = stack.load_without_padding()
-    scaling = stack.scaling
+    # The rescale of a map gives its physical unit, which the scale slope would undo.
+    convention = "rescale" if stack.sequence == "ADC" else convention
+    volume, unscanned = stack.load_without_padding(convention)
+    scaling = stack.scaling(convention)
     if stack.modality == "CT":
         _check_hounsfield(stack, volume)
     elif stack.sequence == "ADC":

@@ -82,7 +82,7 @@ def gather_lesions(
 
 def _outline(segment: Segment, image: Image, contours: Contours) -> _Outline:
     try:
-        mask = contours.mask(segment, image.stack)
+        mask = image.within_field(contours.mask(segment, image.stack))
     except Incomplete:
         raise
     except Refusal as refusal:

@@ -33,7 +33,8 @@ def select_case(
         try:
             found[name, image] = contours.current(region, stacks[image]) if image in stacks else []
             lacking = image in stacks or not contours.stacks_with(region)
-            if lacking and not found[name, image] and (not region.optional or contours.damaged):
+            lacking = lacking and not found[name, image]
+            if lacking and (not region.optional or contours.may_exist(region)):
                 raise contours.absence(region, [stacks[image]] if image in stacks else [])
         except Refusal as problem:
             problems.append(problem)

@@ -58,10 +58,8 @@ class Sheets:
         mask = np.zeros(grid.shape, bool)
         if not self.pixels:
             return mask
-        copyable = self.share_lattice(grid)
-        for sheet, corner in zip(self.pixels, self.corners, strict=True):
-            self._check_inside(sheet, corner, grid)
-        if copyable:
+        self._check_inside(grid)
+        if self.share_lattice(grid):
             self._copy(mask, grid)
         elif self._share_planes(grid):
             heights = grid.to_index(self.corners)[:, 2].round().astype(int)
@@ -105,19 +103,16 @@ class Sheets:
         step = abs(self.frames[0].number("SpacingBetweenSlices") or 0)
         return step if step > SAME_POSITION_MM and _on_steps(self._heights(), step) else None
 
-    def _check_inside(
-        self, sheet: NDArray[np.bool_], corner: NDArray[np.float64], grid: Grid
-    ) -> None:
-        # A row's first and last pixel are its extremes in any direction.
-        rows = np.flatnonzero(sheet.any(axis=1))
-        first, last = sheet.argmax(axis=1), sheet.shape[1] - 1 - sheet[:, ::-1].argmax(axis=1)
-        ends = np.concatenate([[first[rows], rows], [last[rows], rows]], axis=1)
-        places = grid.to_index(corner + (_steps(self.frames[0]) @ ends).T)
-        outside = ((places < -0.501) | (places > np.array(grid.size) - 0.499)).any(axis=0)
-        if outside[2]:
-            raise Misplaced.beyond_slices()
-        if outside.any():
-            raise Misplaced.beyond_edge()
+    def _check_inside(self, grid: Grid) -> None:
+        moves, starts = self._moves(grid).T, grid.to_index(self.corners)
+        spans = np.array([sheet.shape[::-1] for sheet in self.pixels]) - 1
+        boxes = starts[:, None] + (spans[:, None] * [(0, 0), (0, 1), (1, 0), (1, 1)]) @ moves
+        # A turned box may overhang where its content does not.
+        for number in np.flatnonzero(_outside(boxes, grid).any(axis=(1, 2))):
+            places = starts[number] + np.argwhere(self.pixels[number])[:, ::-1] @ moves
+            outside = _outside(places, grid)
+            if outside.any():
+                raise Misplaced.beyond_slices() if outside[:, 2].any() else Misplaced.beyond_edge()
 
     def _copy(self, mask: NDArray[np.bool_], grid: Grid) -> None:
         along, down = self._moves(grid).round().astype(int).T
@@ -163,6 +158,10 @@ class Sheets:
 
 def _steps(frame: Frame) -> NDArray[np.float64]:
     return frame.layout.axes[:, :2] * frame.layout.spacing
+
+
+def _outside(places: NDArray[np.float64], grid: Grid) -> NDArray[np.bool_]:
+    return np.asarray((places < -0.501) | (places > np.array(grid.size) - 0.499))
 
 
 def _on_steps(heights: NDArray[np.float64], step: float) -> bool:

@@ -206,14 +206,15 @@ def _name(
     return name, evidence + on_fat + on_contrast
 
 
-def _words(text: str) -> str:
-    """Lower case, with a space between words. A plus is a word, and so is the minus of 'C-'."""
+def _words(text: str, *, wildcards: bool = False) -> str:
+    """Lower case, with a space between words. The signs in "+C", "C-" and "T2*" are words."""
     text = re.sub(r"(?<![^\W_])c-(?![^\W_])", "c minus", text[:_MAX_TEXT].casefold())
-    return " ".join(re.findall(r"[^\W_]+|\+", text))
+    if not wildcards:
+        text = text.replace("t2*", "t2 star ").replace("*", " ")
+    return " ".join(re.findall(r"(?:[^\W_]|\*)+|\+", text))
 
 
 @lru_cache(maxsize=1024)
 def _pattern(phrases: tuple[str, ...]) -> re.Pattern[str]:
-    # The stand-in for a star survives the splitting into words.
-    spelt = (re.escape(_words(phrase.replace("*", "ŋ"))).replace("ŋ", r"\S*") for phrase in phrases)
-    return re.compile(rf"(?<!\S)(?=\S)(?:{'|'.join(filter(None, spelt))})(?!\S)")
+    spelt = (re.escape(_words(it, wildcards=True)).replace(r"\*", r"\S*") for it in phrases)
+    return re.compile(rf"(?<!\S)(?=\S)(?:{'|'.join(spelt)})(?!\S)")

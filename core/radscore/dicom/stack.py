@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from radscore.dicom.frames import Frame
 from radscore.dicom.geometry import Placement, place
 from radscore.dicom.pixels import is_lossy
 from radscore.dicom.splitting import Part, by_position
+from radscore.dicom.voxels import Scaling
 from radscore.errors import Incomplete, Refusal
 from radscore.volume import Grid, Volume
 
@@ -105,9 +107,10 @@ class Stack:
     def lossy(self) -> bool:
         return any(is_lossy(frame.instance) for frame in self.slices)
 
-    @property
-    def scaling(self) -> str:
+    def scaling(self, convention: Scaling = "rescale") -> str:
         """How stored values become those that `load` gives."""
+        if convention == "philips-fp" and voxels.philips_gains(self.slices):
+            return "Philips floating-point values"
         rescales = {frame.rescale for frame in self.slices}
         if len(rescales) > 1:
             return "each slice's own rescale"
@@ -135,18 +138,18 @@ class Stack:
     def grid(self) -> Grid:
         return self.placement.grid
 
-    def load(self) -> Volume:
+    def load(self, convention: Scaling = "rescale") -> Volume:
         """The rescaled values. A tilted stack is put upright, with its padding as air."""
         if self.placement.shifts is not None:
-            return self.load_without_padding()[0]
-        self._check_copies()
-        return Volume(voxels.rescaled(self.slices), self.grid)
+            return self.load_without_padding(convention)[0]
+        return Volume(self._values(convention), self.grid)
 
-    def load_without_padding(self) -> tuple[Volume, NDArray[np.bool_] | None]:
+    def load_without_padding(
+        self, convention: Scaling = "rescale"
+    ) -> tuple[Volume, NDArray[np.bool_] | None]:
         """The volume with air where nothing was scanned, and those voxels if there are any."""
         placement, is_ct = self.placement, self.modality == "CT"
-        self._check_copies()
-        array = voxels.rescaled(self.slices)
+        array = self._values(convention)
         outside = voxels.padding(self.slices, array) if is_ct else None
         if outside is not None:
             array = array.astype(np.result_type(array, np.int16), copy=False)
@@ -160,6 +163,12 @@ class Stack:
     @property
     def _subject(self) -> str:
         return "S" + self.name[1:]
+
+    def _values(self, convention: Scaling) -> NDArray[Any]:
+        self._check_copies()
+        array = voxels.rescaled(self.slices)
+        gains = voxels.philips_gains(self.slices) if convention == "philips-fp" else None
+        return array / np.reshape(gains, (-1, 1, 1)) if gains else array
 
     def _check_copies(self) -> None:
         """A second frame at a position must be a copy of the first."""

@@ -1,7 +1,7 @@
 """Slices to voxel values: rescaling, CT padding and gantry tilt."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,10 +10,15 @@ from radscore.dicom.frames import Frame
 from radscore.dicom.geometry import Placement
 from radscore.dicom.pixels import stored_bits, stored_frames, stored_type
 from radscore.dicom.splitting import group_by
+from radscore.errors import Refusal
+
+# "philips-fp" also undoes the gain that Philips scanners choose for each series.
+Scaling = Literal["rescale", "philips-fp"]
 
 AIR_HU = -1024
 # Noise and streaks reach a little below air; the sentinels in use start at -1500.
 SENTINEL_BELOW_HU = -1200
+PHILIPS_SCALE_SLOPE = (0x2005, b"Philips MR Imaging DD 001", 0x0E)
 
 
 def rescaled(slices: Sequence[Frame]) -> NDArray[Any]:
@@ -32,6 +37,25 @@ def rescaled(slices: Sequence[Frame]) -> NDArray[Any]:
             else:
                 array[z] = stored
     return array
+
+
+def philips_gains(slices: Sequence[Frame]) -> list[float] | None:
+    """What divides each slice's rescaled values to give Philips' floating-point values."""
+    if (
+        slices[0].text("Modality") != "MR"
+        or "PHILIPS" not in slices[0].text("Manufacturer").upper()
+    ):
+        return None
+    gains = []
+    for frame in slices:
+        scale = frame.vendor_fields.private_numbers(*PHILIPS_SCALE_SLOPE, "FL")
+        if not (scale and scale[0]):
+            raise Refusal(
+                f"{frame.instance.path.name} has lost Philips' scale slope (2005,100E), which the "
+                "model's scaling needs. Export the series with its private attributes."
+            )
+        gains.append(scale[0] * frame.rescale[0])
+    return gains
 
 
 def padding(slices: Sequence[Frame], array: NDArray[Any]) -> NDArray[np.bool_] | None:
