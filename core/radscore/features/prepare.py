@@ -139,7 +139,7 @@ def _normalised(
         return array[window]
     # Sums of integers are exact as they are; those of floats must be as good as ITK's.
     wide = np.longdouble if array.dtype.kind == "f" else np.float64
-    sums = np.zeros(2, wide)
+    sums: NDArray[Any] = np.zeros(2, wide)
     for plane in array:
         values = plane.astype(np.float64)
         sums += values.sum(dtype=wide), np.square(values, out=values).sum(dtype=wide)

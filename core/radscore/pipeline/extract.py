@@ -93,9 +93,6 @@ def open_regions(
     return volume, _choose(regions, choice), parameters.for_plane() if planar else parameters
 
 
-_open = open_regions
-
-
 def _read_stack(image: Path, segments: Sequence[Segment]) -> Stack:
     """The only series there or, of several, the one that the segments were drawn on."""
     from radscore.dicom.pairing import pair

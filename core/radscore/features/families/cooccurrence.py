@@ -1,7 +1,7 @@
 """Features of the grey-level co-occurrence matrix (glcm), averaged over directions."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,35 +47,60 @@ _FEW_LEVELS = 100
 
 def features(sample: Sample, wanted: Collection[str]) -> dict[str, float]:
     levels, region, settings = sample.levels(), sample.region, sample.settings
-    moves = directions(settings.distances, settings.flat_axis)
-    offsets = region.offsets(moves)
-    if settings.weighting_norm:
-        lengths = move_lengths(moves, region.spacing, settings.weighting_norm)
-        weights = np.exp(-(lengths**2)) if settings.weighting_norm != "no_weighting" else lengths
-        groups = [(offsets, weights)]
-    else:
-        groups = [(offset, np.ones(1)) for offset in offsets[:, None]]
+    moves, norm = directions(settings.distances, settings.flat_axis), settings.weighting_norm
+    weights = np.ones(len(moves))
+    if norm and norm != "no_weighting":
+        weights = np.exp(-(move_lengths(moves, region.spacing, norm) ** 2))
+    # A row for each matrix: one direction, or all of them to be weighted.
+    offsets = region.offsets(moves).reshape((1, -1) if norm else (-1, 1))
     size, present = len(levels.counts), levels.present
-    counts = np.zeros((size, size), np.uint32)
-    matrix = np.empty((len(present), len(present)))
-
-    def totals() -> Iterator[float]:
-        """Fills the matrix for each direction that has pairs."""
-        for group_offsets, group_weights in groups:
-            total = _fill(
-                levels.own, levels.volume, region.at, group_offsets, group_weights,
-                settings.symmetrical_glcm, present, counts, matrix,
-            )  # fmt: skip
-            if total > 0:
-                yield total
-
-    rows = [_describe(matrix, total, present, "MCC" in wanted) for total in totals()]
+    keep = "MCC" in wanted and len(present) <= _FEW_LEVELS
+    matrices = np.empty((len(offsets) if keep else 0, len(present), len(present)))
+    rows = np.empty((len(offsets), len(NAMES)))
+    filled = _describe_each(
+        levels.own, levels.volume, region.at, offsets, weights.reshape(offsets.shape),
+        settings.symmetrical_glcm, "MCC" in wanted, present,
+        np.zeros((size, size), np.uint32), matrices, rows,
+    )  # fmt: skip
+    rows = rows[:filled]
     result = mean_over_directions(NAMES, rows)
     if len(present) == 1:
         result["MCC"] = 1.0
-    elif len(present) <= _FEW_LEVELS and any(row[_MCC] < 1e-7 for row in rows):
-        result["MCC"] = mean_correlation_as_rounded(np.array([matrix / n for n in totals()]))
+    elif keep and (rows[:, _MCC] < 1e-7).any():
+        result["MCC"] = mean_correlation_as_rounded(matrices[:filled])
     return result
+
+
+@kernel
+def _describe_each(
+    own: Levels,
+    volume: Levels,
+    at: Indices,
+    offsets: Indices,
+    weights: Floats,
+    symmetrical: bool,
+    with_mcc: bool,
+    present: NDArray[np.intp],
+    counts: NDArray[np.uint32],
+    matrices: Floats,
+    rows: Floats,
+) -> int:
+    """Fills a row for each matrix that is not empty, and keeps it if `matrices` has room."""
+    matrix = np.zeros((len(present), len(present)))
+    filled = 0
+    for group in range(len(offsets)):
+        total = _fill(
+            own, volume, at, offsets[group], weights[group], symmetrical, present, counts, matrix
+        )
+        if total > 0:
+            for i in range(len(present) if len(matrices) else 0):
+                for j in range(len(present)):
+                    matrices[filled, i, j] = matrix[i, j] / total
+            values = _describe(matrix, total, present, with_mcc)
+            for k in range(len(values)):
+                rows[filled, k] = values[k]
+            filled += 1
+    return filled
 
 
 @kernel

@@ -18,13 +18,9 @@ def move_lengths(moves: NDArray[np.int64], spacing: Floats, norm: str) -> Floats
     return lengths
 
 
-def mean_over_directions(
-    names: Sequence[str], rows: Sequence[tuple[float, ...]]
-) -> dict[str, float]:
-    """Averages each feature over the directions in which it is defined."""
-    result = dict.fromkeys(names, math.nan)
-    for name, column in zip(names, zip(*rows, strict=True), strict=False):
-        defined = [value for value in column if value == value]
-        if defined:
-            result[name] = sum(defined) / len(defined)
-    return result
+def mean_over_directions(names: Sequence[str], rows: Floats) -> dict[str, float]:
+    """Averages each feature over the directions in which it is not NaN."""
+    defined = ~np.isnan(rows)
+    with np.errstate(invalid="ignore"):
+        means = np.where(defined, rows, 0).sum(axis=0) / defined.sum(axis=0)
+    return dict(zip(names, means.tolist(), strict=True))

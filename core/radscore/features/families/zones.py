@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from radscore.features.families import emphasis
-from radscore.features.region import Floats, Indices, Levels, Sample, directions
+from radscore.features.families.emphasis import describe
+from radscore.features.region import Indices, Levels, Sample, directions
 from radscore.runtime.jit import kernel
 
 # In the order of emphasis.describe.
@@ -39,8 +39,7 @@ def features(sample: Sample, wanted: Collection[str]) -> dict[str, float]:
     zone_at = np.empty(len(levels.volume), np.uint32)
     zones = np.empty((3, len(region.at)), np.uint32)
     count = _label(levels.volume, region.at, offsets, _joins(flat_axis), zone_at, zones)
-    matrix, sizes = _tabulate(zones, count, len(levels.counts))
-    return dict(zip(NAMES, emphasis.describe(matrix, sizes), strict=True))
+    return dict(zip(NAMES, _describe(zones, count, len(levels.counts)), strict=True))
 
 
 @cache
@@ -116,8 +115,8 @@ def _root(parent: Indices, zone: np.uint32) -> np.uint32:
 
 
 @kernel
-def _tabulate(zones: Indices, count: int, levels: int) -> tuple[Floats, Floats]:
-    """Zones by level and by each size that occurs, and those sizes."""
+def _describe(zones: Indices, count: int, levels: int) -> tuple[float, ...]:
+    """The features, from a matrix with a column for each size that occurs."""
     parent, size, level = zones[0], zones[1], zones[2]
     largest = 0
     # A parent always comes before its children.
@@ -139,4 +138,4 @@ def _tabulate(zones: Indices, count: int, levels: int) -> tuple[Floats, Floats]:
     for zone in range(count):
         if size[zone]:
             matrix[level[zone], column_of[size[zone]]] += 1
-    return matrix, sizes[:columns]
+    return describe(matrix, sizes[:columns])

@@ -65,6 +65,7 @@ def convolved(flat: Array, taps: Array, stride: int, at: Indices | None = None) 
     A result lies where the first sample that it reads does, so each pass uses up the margin
     before a box. Terms are added in the order of the taps, which matches PyWavelets to the bit.
     """
+    flat = np.ascontiguousarray(flat)
     if at is None:
         result = np.empty(len(flat) - (len(taps) - 1) * stride, flat.dtype)
         convolve(flat, taps, stride, result)

@@ -28,15 +28,14 @@ def _patterns(source: Source, settings: ImageSettings) -> Array:
     ]
     window = np.pad(array[known], missing).swapaxes(0, axis)[margin:-margin]
     inside = region.inside.swapaxes(0, axis)
-    _, top, left = np.array([part.start for part in region.box])[
-        [(0, 1, 2), (1, 0, 2), (2, 1, 0)][axis],
-    ]
+    top, left = (region.box[0 if other == axis else other].start for other in (1, 2))
     result = np.zeros(inside.shape)
     columns = np.arange(left, left + inside.shape[2]) + circle[1, :, None]
     for plane, wanted, out in zip(window, inside, result, strict=True):
-        rows, places = np.nonzero(wanted)
+        rows, places = np.divmod(np.flatnonzero(wanted), wanted.shape[1])
         plane = plane.astype(np.float64, order="C")
-        samples = _sample(plane, rows, places, top, left, margin, circle[0], columns)
+        samples = np.empty((count, len(rows)))
+        _sample(plane, rows, places, top, left, margin, circle[0], columns, samples)
         centres = plane[margin:-margin, margin:-margin][wanted]
         out[wanted] = _summarise(samples, centres, settings.lbp_2d_method)
     values: Array = result.swapaxes(0, axis)[region.inside]
@@ -74,19 +73,16 @@ def _sample(
     margin: int,
     row_moves: Floats,
     columns: Floats,
-) -> Floats:
+    samples: Floats,
+) -> None:
     """Bilinear samples round each voxel. Weights come from indices in the whole image, since
     their rounding decides whether a sample of a flat patch equals its centre."""
-    samples = np.zeros((len(row_moves), len(rows)))
     for point in range(len(row_moves)):
         for k in range(len(rows)):
             row, column = (rows[k] + top) + row_moves[point], columns[point, places[k]]
             down, across = row - np.floor(row), column - np.floor(column)
-            y, x = (
-                np.uint32(math.floor(row) - top + margin),
-                np.uint32(math.floor(column) - left + margin),
-            )
+            y = np.uint32(math.floor(row) - top + margin)
+            x = np.uint32(math.floor(column) - left + margin)
             upper = (1 - across) * plane[y, x] + across * plane[y, x + 1]
             lower = (1 - across) * plane[y + 1, x] + across * plane[y + 1, x + 1]
             samples[point, k] = (1 - down) * upper + down * lower
-    return samples

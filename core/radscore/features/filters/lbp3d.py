@@ -89,7 +89,8 @@ def _survey(source: Source, sphere: Floats) -> tuple[NDArray[np.uint8], Floats]:
     step = _BATCH // len(sphere)
     for start in range(0, len(at), step):
         part = slice(start, start + step)
-        samples = _sample(flat, at[part], strides, starts, taps, order)
+        samples = np.empty((len(sphere), len(at[part])))
+        _sample(flat, at[part], strides, starts, taps, order, samples)
         _settle(
             samples,
             centres[part].astype(float),
@@ -158,15 +159,17 @@ def _sample(
     starts: NDArray[np.intp],
     taps: Floats,
     order: NDArray[np.intp],
-) -> Floats:
+    samples: Floats,
+) -> None:
     """The spline at each vertex round each voxel. Vertices alike in z or y share passes."""
-    samples = np.zeros((len(order), len(at)))
     local = np.zeros(len(at), np.uint32)
     for k in range(len(at)):
         local[k] = at[k] - at[0]
-    length = local[-1] + starts[:, 2].max() + 4
-    by_y = np.zeros(length)
-    by_z = np.zeros(length + starts[:, 1].max() + 3 * strides[1])
+    last_y = last_x = 0
+    for start in starts:
+        last_y, last_x = max(last_y, start[1]), max(last_x, start[2])
+    by_y = np.zeros(local[-1] + last_x + 4)
+    by_z = np.zeros(len(by_y) + last_y + 3 * strides[1])
     scratch = np.zeros(1024)
     for rank in range(len(order)):
         vertex, before = order[rank], order[rank - 1]
@@ -181,7 +184,6 @@ def _sample(
         convolve_at(
             by_y[starts[vertex, 2] :], taps[vertex, 2], strides[2], local, scratch, samples[vertex]
         )
-    return samples
 
 
 @kernel
