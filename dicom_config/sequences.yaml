@@ -23,6 +23,8 @@ weighting:
   - {is: DWI-SYNTHETIC, description: [synth*, calc*, computed], diffusion: true, unless: [{description: adc}]}
   # Protocols are often called "DWI ADC", so the word alone does not make a map of what was acquired.
   - {is: ADC, description: [adc, dadc, adcmap, apparent diffusion], unless: [{image_type: [tracew, isotropic, isodwi]}, {image_type: original, diffusion: true}]}
+  # GE's synthetic images carry ordinary b-values, and its own combined images are ORIGINAL.
+  - {is: DWI-DERIVED, manufacturer: ge, image_type: processed, diffusion: true, unless: [{description: [trace, iso*]}]}
   - {is: DWI-DIRECTIONAL, directional: true}
   - {is: DWI, diffusion: true}
   - {is: DWI, image_type: [diffusion, tracew]}
@@ -85,6 +87,7 @@ contrast:
   - is: false
     description: [pre, precon*, pregad*, pregd, t1pre, plain, native, nativ, unenhanced, non con*, noncon*, non enh*, nonenh*, no contrast, without contrast, wo contrast, w o contrast, without iv, ohne km, c-, ncct]
     unless: [{description: [pre op*, pre treat*, pre rt, pre surg*, pre scan, pre sat*]}]
+  - {is: false, description: [wo, w o], unless: [{description: [wo fs, w o fs, wo fat*, w o fat*]}]}
   - is: true
     description: [postcon*, post con*, postgad*, postgd, t1post, t1c, t1ce, t1cfs, t1gd, gd, gad, gado*, ce, cect, + c, c +, + k*, km, with contrast, w contrast, contrast enhanced, arterial, venous, portal]
   - {is: true, description: post, unless: [{description: [post op*, post treat*, post rt, post surg*, post proc*, post fossa, ant post]}]}

@@ -138,10 +138,11 @@ def test_a_mask_cut_anywhere_is_never_partly_read(tmp_path, writer):
     assert refused >= len(whole) // 23 - 1
 
 
-def test_a_damaged_end_slice_is_missed_until_a_whole_copy_comes(tmp_path):
+@pytest.mark.parametrize("lost_bytes", [10, 450])
+def test_a_damaged_end_slice_is_missed_until_a_whole_copy_comes(tmp_path, lost_bytes):
     images = series()
     paths = save(images, tmp_path)
-    paths[-1].write_bytes(paths[-1].read_bytes()[:-10])
+    paths[-1].write_bytes(paths[-1].read_bytes()[:-lost_bytes])
     with pytest.raises(Incomplete, match=f"lacks a slice. {paths[-1].name} cannot be read"):
         read_folder(tmp_path).stacks[0].load()
     save(images[-1:], tmp_path)
@@ -188,6 +189,19 @@ def test_random_damage_ends_in_a_case_or_a_refusal(studies, seed):
         except Refusal as refusal:
             outcome = str(refusal)
         assert outcome
+
+
+def test_no_damage_to_a_jpeg_header_ends_the_process(tmp_path, program):
+    first, second = write.by_dcmtk(save(series()[:2], tmp_path), uid.JPEGLosslessSV1, program)
+    whole, refused = first.read_bytes(), 0
+    start = whole.index(b"\xff\xd8")
+    for at in range(start, start + 80):
+        first.write_bytes(whole[:at] + bytes([whole[at] ^ 0x21]) + whole[at + 1 :])
+        try:
+            read_studies([first, second])[0].stacks[0].load()
+        except Refusal:
+            refused += 1
+    assert refused > 20
 
 
 def test_patients_are_never_combined(tmp_path):

@@ -104,15 +104,15 @@ def test_both_images_of_a_philips_enhanced_file_equal_their_nifti(real_data):
     data = real_data("enhanced-mr") / "philips"
     field_map, magnitude = read_folder(data / "In").stacks
     assert field_map.sequence == "MAP"
-    for stack, name in ((magnitude, "e1"), (field_map, "e2_fieldmaphz")):
-        expected = reference(data / "Ref" / f"Philips_WIP_B0_NS_801_{name}.nii")
-        # NIfTI keeps its slope in single precision.
-        np.testing.assert_allclose(
-            in_patient_space(stack.load("philips-fp"), expected),
-            expected.array,
-            rtol=1e-6,
-            atol=1e-4,
-        )
+    # The references hold Philips' floating-point values, with slopes in single precision.
+    expected = reference(data / "Ref/Philips_WIP_B0_NS_801_e1.nii")
+    ours = in_patient_space(magnitude.load("philips-fp"), expected)
+    np.testing.assert_allclose(ours, expected.array, rtol=1e-6)
+    # This one's slope is 0.2442017 where the DICOM file's is 0.2442002, so compare the levels.
+    expected = reference(data / "Ref/Philips_WIP_B0_NS_801_e2_fieldmaphz.nii")
+    ours = in_patient_space(field_map.load("philips-fp"), expected)
+    levels = ((expected.array + 499.99994) / 0.2442017).round()
+    np.testing.assert_allclose(ours, levels * 1000 / 4095 - 500, atol=1e-4)
 
 
 def test_seventeen_philips_volumes_in_one_series(real_data):

@@ -28,6 +28,7 @@ SHORT = {
     "b": "DiffusionBValue",
 }
 SIEMENS, GE = (0x19, "SIEMENS MR HEADER"), (0x43, "GEMS_PARM_01")
+SIEMENS_XA = (0x21, "SIEMENS MR SDI 02")
 PHILIPS = (0x2001, "Philips Imaging DD 001")
 
 
@@ -101,6 +102,8 @@ def names(datasets, folder, rules=None):
         (None, "Spine T1-T2", {}),
         # Contrast is yes, no or unknown.
         ("T1", "Ax T1 PRE", {"agent": "Dotarem"}),
+        ("T1", "AX T1 W/O", {"agent": "Dotarem"}),
+        ("T1C", "AX T1 W/O FS", {"agent": "Dotarem"}),
         ("T1", "Ax T1 C-", {}),
         ("T1-UNSTATED", "Ax T1", {"StudyDescription": "MR BRAIN WITH CONTRAST"}),
         ("T1-UNSTATED", "Ax T1 pre-op", {}),
@@ -142,6 +145,7 @@ def test_ct_phases(tmp_path, expected, description, attributes):
 
 
 def b_in_ge(images, b):
+    images = [change(image, ScanningSequence=["EP", "SE"]) for image in images]
     return private(images, *GE, 0x39, "IS", [b + 10**9 * bool(b), 8, 0, 0])
 
 
@@ -167,6 +171,7 @@ def b_in_another_block(images, b):
         ],
         lambda images, b: private(images, *PHILIPS, 0x03, "FL", b),
         lambda images, b: [change(it, ImageComments=f"b={b}(0,0,0)") for it in images],
+        lambda images, b: private(images, *SIEMENS_XA, 0x77, "LO", f"*ep_b{b}t"),
         b_in_ge,
         b_as_unknown_bytes,
         b_in_another_block,
@@ -214,6 +219,27 @@ def test_acquired_trace_and_synthetic_diffusion_are_kept_apart(tmp_path):
     assert case.images["image"].digest == noise(3).digest
     (isotropic,) = read(weighted(5, [0, 0, 0]), tmp_path).stacks
     assert (isotropic.sequence, isotropic.b_value) == ("DWI", 1000)
+
+
+def test_ge_tensor_images_derived_images_and_other_uses_of_its_b_value_tag(tmp_path):
+    tensor = private(b_in_ge(scan("Ax DTI"), 1000), *GE, 0x30, "SS", 16)
+    for offset, part in zip((0xBB, 0xBC, 0xBD), (0, 1, 0), strict=True):
+        private(tensor, 0x19, "GEMS_ACQU_01", offset, "DS", part)
+    derived = scan(
+        "b1500", number=2, maker="GE MEDICAL SYSTEMS", type=r"DERIVED\SECONDARY\PROCESSED"
+    )
+    t2 = private(scan("Ax T2", number=3), *GE, 0x39, "IS", [120, 0, 0, 0])
+    assert names(tensor + b_in_ge(derived, 1500) + t2, tmp_path) == [
+        "DWI-DIRECTIONAL",
+        "DWI-DERIVED",
+        "T2",
+    ]
+
+
+def test_siemens_xa_classic_exports_keep_their_parameters_in_private_tags(tmp_path):
+    flair = private(scan("Protocol 1", tr=9000, te=90), *SIEMENS_XA, 0x89, "FD", 2500.0)
+    fat = private(scan("t1", number=2), *SIEMENS_XA, 0x75, "CS", r"DERIVED\PRIMARY\DIXON\FAT")
+    assert names(flair + fat, tmp_path) == ["FLAIR", "DIXON-FAT"]
 
 
 def test_a_series_before_the_recorded_contrast_is_unenhanced(tmp_path):

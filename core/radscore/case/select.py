@@ -74,7 +74,7 @@ def _choose_stacks(
         try:
             stack = choose(cited or candidates, spec, scope)
         except Refusal as problem:
-            if cited or not regions:
+            if cited or not regions or regions[0].optional:
                 problems.append(problem)
             else:
                 # The contour, when it comes, will say which is meant.

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from radscore.dicom.frames import Frame
+from radscore.dicom.frames import SIEMENS_XA, Frame
 
 SIEMENS = (0x0019, b"SIEMENS MR HEADER")
 GE_PARAMETERS = (0x0043, b"GEMS_PARM_01")
@@ -13,6 +13,7 @@ PHILIPS_MR = (0x2005, b"Philips MR Imaging DD 005")
 # Scanners report the b-value that was reached, such as 5 for 0 or 995 for 1000.
 B_TOLERANCE, B_RELATIVE_TOLERANCE = 5.0, 0.02
 
+_GE_TENSOR_IMAGE = 16
 _GE_COMPONENTS = {1: "PHASE", 2: "REAL", 3: "IMAGINARY"}
 # Image Type values that mean another kind of picture. The rest (filters, say) may vary in a stack.
 _KINDS = {
@@ -53,6 +54,8 @@ def image_type(frame: Frame) -> tuple[str, ...]:
     words += frame.words("ComplexImageComponent")
     if frame.vendor_fields is not frame.instance.fields:
         words += frame.vendor_fields.words("ImageType")
+    if text := frame.vendor_fields.private_text(*SIEMENS_XA, 0x75):
+        words += tuple(text.upper().split("\\"))
     for code in frame.vendor_fields.private_numbers(*GE_PARAMETERS, 0x2F, "SS")[:1]:
         words += (_GE_COMPONENTS.get(int(code), "MAGNITUDE"),)
     return tuple(word.replace(" ", "_") for word in words)
@@ -67,12 +70,14 @@ def echo_time(frame: Frame) -> float | None:
 
 
 def inversion_time(frame: Frame) -> float | None:
-    return frame.number("InversionTimes", "InversionTime") or None
+    private = frame.vendor_fields.private_numbers(*SIEMENS_XA, 0x89, "FD")
+    return frame.number("InversionTimes", "InversionTime") or next(iter(private), 0) or None
 
 
 def sequence_name(frame: Frame) -> str:
     return (
         frame.text("SequenceName")
+        or frame.vendor_fields.private_text(*SIEMENS_XA, 0x77)
         or frame.text("PulseSequenceName")
         or frame.vendor_fields.private_text(*GE_ACQUISITION, 0x9C)
     )
@@ -100,17 +105,23 @@ def diffusion(frame: Frame) -> Diffusion:
     return Diffusion(b_value, private, () if same_b_value(b_value, 0) else _direction(frame))
 
 
+def ge_gradient(frame: Frame) -> tuple[float, ...]:
+    read = frame.vendor_fields.private_numbers
+    return tuple(it for offset in (0xBB, 0xBC, 0xBD) for it in read(*GE_ACQUISITION, offset, "DS"))
+
+
 def _private_b_value(frame: Frame) -> float | None:
     fields = frame.vendor_fields
     if values := fields.private_numbers(*GE_PARAMETERS, 0x39, "IS"):
-        return values[0] % 1e9
+        # GE's other sequences keep other things there.
+        return values[0] % 1e9 if "EP" in frame.words("ScanningSequence") else None
     values = fields.private_numbers(*SIEMENS, 0x0C, "IS")
     return next(iter(values or fields.private_numbers(*PHILIPS, 0x03, "FL")), None)
 
 
 def _written_b_value(frame: Frame) -> float | None:
     """Siemens writes it into the sequence name, and Canon into the comments."""
-    found = re.search(r"ep_b(\d{1,5})(?![\d_])", frame.text("SequenceName"))
+    found = re.search(r"ep_b(\d{1,5})(?![\d_])", sequence_name(frame))
     found = found or re.match(r"b=(\d{1,5})\b", frame.text("ImageComments"))
     return float(found[1]) if found else None
 
@@ -124,4 +135,6 @@ def _direction(frame: Frame) -> tuple[float, ...]:
     nested = frame.items("MRDiffusionSequence", "DiffusionGradientDirectionSequence")
     vector = (nested[0] if nested else fields).numbers("DiffusionGradientOrientation")
     vector = vector or fields.private_numbers(*SIEMENS, 0x0E, "FD")
+    if not vector and fields.private_numbers(*GE_PARAMETERS, 0x30, "SS") == (_GE_TENSOR_IMAGE,):
+        vector = ge_gradient(frame)
     return tuple(round(part, 2) + 0.0 for part in vector) if any(vector) else ()

@@ -169,5 +169,5 @@ def _check_pixels(instance: Instance, parser: Parser, offset: int, length: int) 
     if length < needed or offset + needed > parser.size:
         raise Damaged(CUT_SHORT)
     # More than padding: the matrix is misstated, or each 1-bit frame was padded to whole bytes.
-    if length > needed + (1 if bits == 1 else columns):
+    if length > needed + (1 if bits == 1 else min(rows, columns)):
         raise Damaged(f"it holds {length:,} bytes of pixels where its header implies {needed:,}")

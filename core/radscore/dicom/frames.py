@@ -12,6 +12,7 @@ from radscore.dicom.files import Instance
 MAX_COORDINATE_MM = 100_000
 PIXEL_SPACING_MM = (0.001, 100)
 PHILIPS_FRAME = (0x2005, b"Philips MR Imaging DD 005", 0x0F)
+SIEMENS_XA = (0x0021, b"SIEMENS MR SDI 02")
 CONTRAST_PROFILE = ("ContrastBolusAgentSequence", "ContrastAdministrationProfileSequence")
 
 # The functional groups in which a multi-frame file keeps what a classic file has at its top.
@@ -115,7 +116,11 @@ class Frame:
     def vendor_fields(self) -> Fields:
         """Where the frame's private attributes are."""
         own = self.groups[0] if self.groups else NO_FIELDS
-        nested = own.items_at(own.private_tag(*PHILIPS_FRAME)) or own.items(_UNASSIGNED[0])
+        nested = (
+            own.items_at(own.private_tag(*PHILIPS_FRAME))
+            or own.items_at(own.private_tag(*SIEMENS_XA, 0xFE))
+            or own.items(_UNASSIGNED[0])
+        )
         return nested[0] if nested else self.instance.fields
 
     @cached_property

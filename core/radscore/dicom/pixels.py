@@ -21,7 +21,6 @@ JPEG_XL_LOSSLESS, JPEG_XL = "1.2.840.10008.1.2.4.110", "1.2.840.10008.1.2.4.112"
 DEFLATED_FRAMES = "1.2.840.10008.1.2.8.1"
 # Decoders disagree on streams whose sign or depth differs from the header's, so none is a fallback.
 _DECODERS: dict[str, str] = {
-    **dict.fromkeys(uid.JPEGTransferSyntaxes, "gdcm"),
     **dict.fromkeys(uid.JPEGLSTransferSyntaxes, "pyjpegls"),
     **dict.fromkeys(uid.JPEG2000TransferSyntaxes, "pylibjpeg"),
     uid.RLELossless: "pydicom",
@@ -125,8 +124,8 @@ def _decode(instance: Instance, stream: bytes, dtype: np.dtype[Any]) -> NDArray[
     if instance.syntax in (DEFLATED_FRAMES, ENCAPSULATED_UNCOMPRESSED):
         return _native(instance, BytesIO(stream), 0, 0, dtype)
     if instance.syntax in (JPEG_XL_LOSSLESS, JPEG_XL):
-        return _decode_jpeg_xl(instance, stream, dtype)
-    if instance.syntax not in _DECODERS:
+        return _decode_jpeg(instance, stream, dtype)
+    if instance.syntax not in (*_DECODERS, *uid.JPEGTransferSyntaxes):
         raise Damaged(f"radscore has no decoder for the transfer syntax {instance.syntax}")
     # Decoders allocate what the stream claims, and fill in what it lacks.
     if instance.syntax != uid.RLELossless:
@@ -134,6 +133,8 @@ def _decode(instance: Instance, stream: bytes, dtype: np.dtype[Any]) -> NDArray[
             raise Damaged("its compressed pixels are cut short")
         if _stream_matrix(stream) != instance.matrix:
             raise Damaged("its compressed pixels do not have the size that its header states")
+    if instance.syntax in uid.JPEGTransferSyntaxes:
+        return _decode_jpeg(instance, stream, dtype)
     layout: dict[str, Any] = {
         "rows": rows,
         "columns": columns,
@@ -157,16 +158,20 @@ def _decode(instance: Instance, stream: bytes, dtype: np.dtype[Any]) -> NDArray[
     return frame
 
 
-def _decode_jpeg_xl(instance: Instance, stream: bytes, dtype: np.dtype[Any]) -> NDArray[Any]:
-    from imagecodecs import jpegxl_decode
+def _decode_jpeg(instance: Instance, stream: bytes, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Not through pydicom: it lacks JPEG XL, and its GDCM aborts the process on a damaged JPEG."""
+    from imagecodecs import jpeg8_decode, jpegxl_decode
 
-    # Given its output, the decoder refuses a stream of any other size before it allocates.
-    frame = np.empty(instance.matrix, np.uint8 if stored_bits(instance) <= 8 else np.uint16)
     try:
-        jpegxl_decode(stream, out=frame)
+        if instance.syntax in uid.JPEGTransferSyntaxes:
+            frame = jpeg8_decode(stream)
+        else:
+            # Given its output, the decoder refuses a stream of another size before it allocates.
+            unsigned = np.uint8 if stored_bits(instance) <= 8 else np.uint16
+            frame = jpegxl_decode(stream, out=np.empty(instance.matrix, unsigned))
+        return _without_spare_bits(instance, frame.reshape(instance.matrix).astype(dtype))
     except (RuntimeError, ValueError):
         raise Damaged("its compressed pixels cannot be decoded") from None
-    return _without_spare_bits(instance, frame.astype(dtype))
 
 
 def _stream_matrix(stream: bytes) -> tuple[int, int] | None:

@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from radscore.dicom import acquisition
-from radscore.dicom.acquisition import GE_ACQUISITION, PHILIPS_MR
+from radscore.dicom.acquisition import PHILIPS_MR
 from radscore.dicom.frames import Frame, Layout
 
 SAME_POSITION_MM = 0.01
@@ -120,9 +120,8 @@ def _marked(part: Part, groups: dict[str, list[Frame]]) -> list[Part]:
 
 def _gradient(frame: Frame) -> Hashable:
     fields = frame.vendor_fields
-    ge = [fields.private_numbers(*GE_ACQUISITION, offset, "DS") for offset in (0xBB, 0xBC, 0xBD)]
     philips = [fields.private_numbers(*PHILIPS_MR, offset, "IS") for offset in (0x12, 0x13)]
-    return (*ge, *philips, frame.numbers("DiffusionBValue"))
+    return (acquisition.ge_gradient(frame), *philips, frame.numbers("DiffusionBValue"))
 
 
 # Any of these may also vary within one stack, so they count only where positions repeat.

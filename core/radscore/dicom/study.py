@@ -110,7 +110,7 @@ def survey(
             strays.append(SetAside(path, str(refusal)))
             continue
         if instance.sop_class not in (*IMAGE_CLASSES, *MASK_CLASSES):
-            strays.append(SetAside(path, instance.damage or _of_no_use(instance)))
+            strays.append(SetAside(path, _of_no_use(instance)))
         elif instance.fields.text("StudyInstanceUID"):
             instances.append(instance)
         else:
@@ -142,6 +142,13 @@ class _Sorter:
                 self._add_image(instance)
             if instance.damage:
                 self.set_aside.append(SetAside(instance.path, instance.damage))
+        whole = {instance.uid for instance in self.usable}
+        # By series, why an image that ends within its header and has no whole copy was lost.
+        self.cut_off = {
+            it.fields.text("SeriesInstanceUID"): it.damage
+            for it in instances
+            if it.sop_class in IMAGE_CLASSES and it.damage and not it.pixels and it.uid not in whole
+        }
 
     def study(self, study_uid: str, rules: SequenceRules | None, strays: list[SetAside]) -> Study:
         stacks = [
@@ -216,7 +223,7 @@ class _Sorter:
                 offsets = np.array([frame.position for frame in part.frames]) - lost.position
                 if np.abs(offsets @ first.layout.axes[:, 2]).min() > SAME_POSITION_MM:
                     return lost.instance.damage
-        return None
+        return self.cut_off.get(first.text("SeriesInstanceUID"))
 
 
 def _series_key(frame: Frame) -> Hashable:
@@ -243,6 +250,8 @@ def _unfit(frame: Frame) -> str | None:
 
 
 def _of_no_use(instance: Instance) -> str:
+    if instance.damage and not instance.sop_class:
+        return instance.damage
     name = uid.UID(instance.sop_class[:64], config.IGNORE).name
     kind = name.removesuffix(" Storage") or "no SOP class"
     return f"{instance.path.name} is neither a CT or MR image nor a contour ({kind})."

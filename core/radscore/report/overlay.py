@@ -29,15 +29,15 @@ def draw_overlay(
     """
     if z is None:
         z = int(np.argmax(_areas(masks[0]))) if masks else image.grid.size[2] // 2
-    grey, extent_mm, letters = _as_viewed(image, z)
+    grey, extent_mm, letters = as_viewed(image, z)
     width, height = (max(round(size * mm / max(extent_mm)), 1) for mm in extent_mm)
     low, high = _window(image, masks, z)
     scaled = Image.fromarray(((grey - low) * (255 / (high - low))).astype(np.float32))
     levels = np.clip(np.asarray(scaled.resize((width, height), Image.Resampling.BICUBIC)), 0, 255)
     picture = Image.fromarray(levels.astype(np.uint8)).convert("RGB")
     for number, mask in reversed(list(enumerate(masks))):
-        inside = Image.fromarray(_as_viewed(mask, z)[0].astype(bool))
-        outline = _outline(np.asarray(inside.resize((width, height), Image.Resampling.NEAREST)))
+        inside = Image.fromarray(as_viewed(mask, z)[0].astype(bool))
+        outline = outline_of(np.asarray(inside.resize((width, height), Image.Resampling.NEAREST)))
         picture.paste(COLOURS[number % len(COLOURS)], mask=Image.fromarray(outline))
     square = Image.new("RGB", (size, size))
     square.paste(picture, ((size - width) // 2, (size - height) // 2))
@@ -84,7 +84,7 @@ def _slices_to_show(image: Volume, masks: Sequence[Volume]) -> list[int]:
     return sorted(list(dict.fromkeys(shown))[:3])
 
 
-def _as_viewed(volume: Volume, z: int) -> tuple[NDArray[np.float64], tuple[float, float], str]:
+def as_viewed(volume: Volume, z: int) -> tuple[NDArray[np.float64], tuple[float, float], str]:
     """The slice turned to the usual view, its width and height in mm, and its sides' letters."""
     grid = volume.grid
     along, down, normal = np.reshape(grid.direction, (3, 3)).T
@@ -111,7 +111,7 @@ def _window(image: Volume, masks: Sequence[Volume], z: int) -> tuple[float, floa
     return float(low), float(high) if high > low else float(low) + 1
 
 
-def _outline(inside: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def outline_of(inside: NDArray[np.bool_]) -> NDArray[np.bool_]:
     core = inside
     for _ in range(LINE_PIXELS):
         padded = np.pad(core, 1)
