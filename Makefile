@@ -35,5 +35,5 @@ $(VENV)/.plain: pyproject.toml constraints.txt | $(BIN)/python
 	touch $@
 
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable '.[training,dev]'
+	$(INSTALL) --editable '.[training,cluster,dev]'
 	touch $@ $(VENV)/.plain

@@ -84,7 +84,7 @@ class Matcher:
         )
         return worker.Job(
             model=self._models.path_of(chain.model_digest),
-            files=self._intake.spool.files_of(chain.study_id),
+            files=sorted(self._intake.spool.folder_of(chain.study_id).glob("*.dcm")),
             rules=self._config.sequences,
             cache=self._cache,
             link=Link(chain.series_uid, predecessor),
