@@ -17,7 +17,8 @@ class ImageSpec(Schema):
 
     sequence: str | None = None
     plane: Literal["axial", "coronal", "sagittal"] | None = None
-    b_value: float | None = None
+    b_value: float | None = Field(None, ge=0)
+    scaling: Literal["rescale", "philips-fp"] = "rescale"
     # Replaces the recipe's common steps for this image.
     steps: tuple[Step, ...] | None = None
 

@@ -1,6 +1,7 @@
 """Takes one image through a recipe's preprocessing steps."""
 
-from collections.abc import Mapping, Sequence
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -42,23 +43,29 @@ class Prepared:
     # From that frame to the patient space of `frame_of_reference`.
     placement: NDArray[np.float64]
     frame_of_reference: str | None
-    # Names the source and the steps so far.
+    # Names the source and the steps so far that changed its voxels.
     key: str
 
 
 def prepare(
     name: str, scans: Mapping[str, Scan], steps: Sequence[Step], cache: StepCache
 ) -> Prepared:
+    return deque(stages(name, scans, steps, cache), maxlen=1)[0]
+
+
+def stages(
+    name: str, scans: Mapping[str, Scan], steps: Sequence[Step], cache: StepCache
+) -> Iterator[Prepared]:
+    """The image at the start, and after each step."""
     state = scans[name].start
+    yield state
     for step in steps:
-        if isinstance(step, ZScore) and step.only_on and scans[name].modality == "CT":
-            continue
-        state = replace(state, key=digest_of(state.key, step.model_dump()))
         if isinstance(step, Register):
             state = _registered(state, scans[step.to].start, step, cache)
-        else:
-            state = replace(state, image=_apply(step, state.image, state.key, cache))
-    return state
+        elif not (isinstance(step, ZScore) and step.only_on and scans[name].modality == "CT"):
+            key = digest_of(state.key, step.model_dump())
+            state = replace(state, image=_apply(step, state.image, key, cache), key=key)
+        yield state
 
 
 # Each step imports its own libraries, which take longer to load than a small case takes to score.
@@ -89,7 +96,7 @@ def _registered(state: Prepared, target: Prepared, step: Register, cache: StepCa
     from radscore.preprocess.register import ITK_VERSION, find_motion
 
     moving = moved(state.image, np.linalg.inv(target.placement) @ state.placement)
-    key = digest_of(state.key, target.key, ITK_VERSION)
+    key = digest_of(state.key, target.key, step.model_dump(), ITK_VERSION)
     motion = cache.fetch(
         key, lambda: find_motion(moving, target.image, step.max_shift_mm, step.max_rotation_degrees)
     )
@@ -97,5 +104,4 @@ def _registered(state: Prepared, target: Prepared, step: Register, cache: StepCa
         state,
         placement=target.placement @ motion @ np.linalg.inv(target.placement) @ state.placement,
         frame_of_reference=target.frame_of_reference,
-        key=key,
     )
