@@ -3,7 +3,7 @@
 Their inputs are standardised. Libraries are imported when they are needed, as each takes a second.
 """
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field, PositiveFloat
@@ -21,6 +21,9 @@ Share = Annotated[float, Field(gt=0, le=1)]
 
 
 class Classifier(Schema):
+    # The module that `fit` imports.
+    library: ClassVar[str | None] = None
+
     def fit(self, x: Floats, y: Floats, seed: int) -> Scorer:
         raise NotImplementedError
 
@@ -39,6 +42,7 @@ class Logistic(Classifier):
 
 
 class Lda(Classifier):
+    library = "sklearn.discriminant_analysis"
     shrinkage: float = Field(0.0, ge=0, le=1)
 
     def fit(self, x: Floats, y: Floats, seed: int) -> Scorer:
@@ -49,6 +53,7 @@ class Lda(Classifier):
 
 
 class Svm(Classifier):
+    library = "sklearn.svm"
     kernel: Literal["rbf", "linear"] = "rbf"
     c: PositiveFloat = 1.0
     # Divided by the number of inputs.
@@ -81,6 +86,7 @@ class Knn(Classifier):
 class NaiveBayes(Classifier):
     """Gaussian. Its log-odds count correlated inputs many times over, so they are tamed."""
 
+    library = "sklearn.naive_bayes"
     # Added to every variance, as a share of the largest.
     smoothing: PositiveFloat = 1e-3
 
@@ -103,6 +109,7 @@ class NaiveBayes(Classifier):
 class Mlp(Classifier):
     """One hidden layer of rectified units."""
 
+    library = "sklearn.neural_network"
     units: Count = 16
     alpha: PositiveFloat = 1.0
 
@@ -121,6 +128,7 @@ class Mlp(Classifier):
 
 
 class Forest(Classifier):
+    library = "sklearn.tree"
     trees: Count = 200
     depth: Count | None = None
     leaf: Count = 1
@@ -130,6 +138,7 @@ class Forest(Classifier):
 
 
 class Xgboost(Classifier):
+    library = "xgboost"
     trees: Count = 100
     depth: int = Field(3, ge=1, le=12)
     rate: Share = 0.1
@@ -141,6 +150,7 @@ class Xgboost(Classifier):
 
 
 class Lightgbm(Classifier):
+    library = "lightgbm"
     trees: Count = 100
     leaves: int = Field(7, ge=2, le=128)
     rate: Share = 0.05

@@ -52,7 +52,7 @@ def make_folds(outcomes: Floats, patients: Rows, count: int, seed: int) -> list[
 
 def each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`map`, on threads unless it is already on one. The results do not depend on their number."""
-    if threading.current_thread().name.startswith(_WORKER):
+    if _on_worker():
         return [function(item) for item in items]
     with repeatable():
         pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS), _WORKER)
@@ -65,7 +65,15 @@ def each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Resu
 @contextmanager
 def repeatable() -> Iterator[None]:
     """Keeps linear algebra to one thread, so that its sums do not vary between machines."""
+    if _on_worker():
+        # The settings are the whole process's, and `each` has made them.
+        yield
+        return
     with threadpool_limits(1), warnings.catch_warnings():
         # A network or SVM that stops at its iteration limit is judged by its folds like any other.
         warnings.filterwarnings("ignore", module=r"sklearn\.(neural_network|svm)")
         yield
+
+
+def _on_worker() -> bool:
+    return threading.current_thread().name.startswith(_WORKER)

@@ -58,6 +58,10 @@ class Procedure:
     # The columns of each image or region that gets a signature of its own.
     parts: Mapping[str, Sequence[str]]
 
+    def __post_init__(self) -> None:
+        self.settings.signature.import_libraries()
+        self.settings.fusion.import_libraries()
+
     def fit(self, cases: Cases) -> Predictor:
         with repeatable():
             return self._fit(cases)

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -40,6 +41,12 @@ class Search(Schema):
     folds: int = Field(5, ge=2, le=100)
     # Given these, each fold's model is tuned within its own training rows.
     tuning_folds: int | None = Field(None, ge=2, le=100)
+
+    def import_libraries(self) -> None:
+        """Before any thread needs them: two threads that import scikit-learn at once deadlock."""
+        libraries = [CLASSIFIERS[name][0].library for name in self.classifiers]
+        for library in filter(None, [*libraries, "optuna" if self.search == "bayesian" else None]):
+            import_module(library)
 
     @model_validator(mode="after")
     def _spaces_hold(self) -> Self:

@@ -266,10 +266,12 @@ class Stepwise(Selector):
 
     def choose(self, pool: Pool) -> Choice:
         relevance = pool.relevance
-        tried = np.sort(np.argsort(-relevance, kind="stable")[:MAX_STEPWISE_FEATURES])
+        # Where classes separate, many models tie, and the earliest feature leaves: the weakest.
+        tried = np.argsort(relevance, kind="stable")[-MAX_STEPWISE_FEATURES:]
         kept = tried[stepwise_aic(pool.standard[:, tried], pool.outcomes, direction=self.direction)]
         if len(kept) and len(tried) < len(relevance):
-            return Choice(kept, f"Stepwise AIC began from the {len(tried)} most relevant features.")
+            note = f"Stepwise AIC began from the {len(tried)} most relevant features."
+            return Choice(np.sort(kept), note)
         return self._passing(np.isin(np.arange(len(relevance)), kept), relevance)
 
 
