@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from radscore.model.recipe import BUILT_IN, load_recipe
+from radscore.model.roc import auc
 from radscore_training.options import Options
-from radscore_training.statistics.roc import auc
 from radscore_training.study import read_source, run_evaluation
 
 

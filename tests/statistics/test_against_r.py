@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from radscore_training.statistics import baseline, calibration, roc, univariate, usefulness
-from radscore_training.statistics.estimate import Z95, proportion
+from radscore.model import roc
+from radscore.model.estimate import Z95, proportion
+from radscore_training.statistics import baseline, calibration, univariate, usefulness
 from radscore_training.statistics.logistic import fit_firth, fit_logistic, univariable_p
 from radscore_training.statistics.nomogram import nomogram
 from radscore_training.statistics.reliability import icc

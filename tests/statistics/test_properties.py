@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose
 from scipy.optimize import linprog
 from scipy.special import expit
 
-from radscore_training.statistics import calibration, roc, univariate
+from radscore.model import roc
+from radscore_training.statistics import calibration, univariate
 from radscore_training.statistics.logistic import fit_firth, fit_logistic, univariable_p
 from radscore_training.statistics.reliability import icc
 from radscore_training.statistics.stepwise import stepwise_aic

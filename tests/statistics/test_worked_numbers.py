@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
+from radscore.model.estimate import Z95
+from radscore.model.roc import confusion
 from radscore_training.statistics.baseline import compare_counts
-from radscore_training.statistics.estimate import Z95
 from radscore_training.statistics.logistic import LogisticFit, fit_logistic
 from radscore_training.statistics.nomogram import nomogram
-from radscore_training.statistics.roc import confusion
 
 
 def printed(intercept, *coefficients, error=1.0):

@@ -11,12 +11,12 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from radscore.model.estimate import Estimate
 from radscore.tables.read import read_table
 from radscore_training.report import findings as f
 from radscore_training.report.blocks import show
 from radscore_training.report.verdict import headline
 from radscore_training.report.write import write_report
-from radscore_training.statistics.estimate import Estimate
 from radscore_training.statistics.logistic import fit_firth
 from support.study_findings import bare_findings, full_findings, scored_split
 

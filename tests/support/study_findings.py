@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import expit
 
+from radscore.model.roc import youden_threshold
 from radscore_training.report import findings as f
 from radscore_training.statistics.logistic import fit_logistic
-from radscore_training.statistics.roc import youden_threshold
 
 STAGES = ("I", "II", "III")
 FEATURES = [

@@ -5,7 +5,7 @@ import pytest
 from openpyxl import Workbook
 
 from radscore.errors import Refusal
-from radscore_training.statistics.roc import auc
+from radscore.model.roc import auc
 from support.made_up_tables import bundle_of, made_up_table, study_of, with_clinical, write_recipe
 
 

@@ -7,8 +7,8 @@ from scipy.stats import zscore
 
 from radscore.model.bundle import open_bundle
 from radscore.model.recipe import load_recipe
+from radscore.model.roc import auc
 from radscore_training.settings import Training
-from radscore_training.statistics.roc import auc
 from support.made_up_tables import (
     PAPERS,
     bundle_of,

@@ -5,8 +5,8 @@ import pytest
 
 from radscore.errors import Refusal
 from radscore.model.recipe import load_recipe
+from radscore.model.roc import auc
 from radscore_training.options import Options
-from radscore_training.statistics.roc import auc
 from radscore_training.study import read_source, run_evaluation
 from support.made_up_tables import (
     PAPERS,

@@ -8,11 +8,11 @@ import numpy as np
 
 from radscore.errors import Refusal
 from radscore.model.clinical import ClinicalInput
+from radscore.model.roc import auc
 from radscore.model.scope import Limits
 from radscore_training.cases import Cases
 from radscore_training.loading.assemble import Account
 from radscore_training.loading.clinical import is_missing, listed
-from radscore_training.statistics.roc import auc
 
 MIN_PER_CLASS = 5
 MIN_PER_SCANNER = 5

@@ -10,6 +10,7 @@ from radscore.errors import Refusal
 from radscore.model.bundle import open_bundle
 from radscore.model.manifest import MANIFEST
 from radscore.model.recipe import BUILT_IN, load_recipe
+from radscore.model.roc import auc, auc_interval
 from radscore.report.text import printable
 from radscore_training.export.bundle import Naming, write_bundle
 from radscore_training.fitting.predictor import FUSION
@@ -25,7 +26,6 @@ from radscore_training.outputs.predictions import (
 )
 from radscore_training.report.findings import Findings
 from radscore_training.statistics.calibration import brier
-from radscore_training.statistics.roc import auc, auc_interval
 from radscore_training.study import read_source, run_evaluation, run_study
 from radscore_training.validation import validate_model
 

@@ -17,6 +17,7 @@ from radscore.model.clinical import ClinicalInput, encode_clinical, name_key
 from radscore.model.graphs import Graphs
 from radscore.model.manifest import ImagingOnly, Manifest, PhantomCase, Provenance, Validation
 from radscore.model.recipe import ModelName, Outcome
+from radscore.model.roc import auc_interval
 from radscore.model.scope import Scope
 from radscore.schema import Schema
 from radscore_training.cases import Cases
@@ -25,7 +26,6 @@ from radscore_training.export.graphs import fusion_graph, signature_graph
 from radscore_training.export.summary import summarise
 from radscore_training.fitting.predictor import FUSION, RADIOMICS, Predictor
 from radscore_training.loading.columns import OUTCOME_NAMES
-from radscore_training.statistics.roc import auc_interval
 from radscore_training.study import Scored, Study
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from radscore.model.clinical import ClinicalInput, encode_clinical
+from radscore.model.roc import youden_threshold
 from radscore_training.cases import Cases, Floats
 from radscore_training.fitting.classifiers import Classifier, Logistic
 from radscore_training.fitting.folds import make_folds
@@ -14,7 +15,6 @@ from radscore_training.fitting.search import Task, Trial, best, compare, final_c
 from radscore_training.fitting.signature import Calibration, calibrate
 from radscore_training.settings import FusionSettings
 from radscore_training.statistics.logistic import univariable_p
-from radscore_training.statistics.roc import youden_threshold
 from radscore_training.statistics.stepwise import stepwise_aic
 
 SIGNIFICANT = 0.05

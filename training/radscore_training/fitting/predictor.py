@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from radscore.model.roc import youden_threshold
 from radscore_training.cases import Cases, Floats
 from radscore_training.fitting.folds import repeatable
 from radscore_training.fitting.fusion import Fusion, fit_fusion
 from radscore_training.fitting.search import best
 from radscore_training.fitting.signature import Signature, fit_signature
 from radscore_training.settings import Training
-from radscore_training.statistics.roc import youden_threshold
 
 FUSION, RADIOMICS, CLINICAL = "Fusion", "Radiomics", "Clinical"
 

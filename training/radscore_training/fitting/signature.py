@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from radscore.errors import Refusal
+from radscore.model.roc import auc
 from radscore_training.cases import Cases, Floats, Rows
 from radscore_training.fitting.classifiers import Classifier
 from radscore_training.fitting.combat import Combat, fit_combat
@@ -16,7 +17,6 @@ from radscore_training.fitting.search import Task, Trial, best, compare, final_c
 from radscore_training.fitting.selection import Choice, Pool
 from radscore_training.graph import Values, sigmoid
 from radscore_training.settings import Training
-from radscore_training.statistics.roc import auc
 
 # A signature that found nothing still ranks cases its own way, and never the opposite.
 FLATTEST_SLOPE = 0.05

@@ -6,13 +6,13 @@ import numpy as np
 
 from radscore.model.bundle import RAD_SCORE, Model
 from radscore.model.clinical import ClinicalInput
+from radscore.model.roc import auc
 from radscore.model.shapley import shapley_values
 from radscore_training.cases import Cases, Floats, Rows
 from radscore_training.fitting.folds import Fold, each, make_folds, shuffled_patients
 from radscore_training.fitting.selection import Pool, mrmr
 from radscore_training.fitting.signature import prepare
 from radscore_training.report.findings import Contributions, LearningCurve
-from radscore_training.statistics.roc import auc
 from radscore_training.study import Study
 
 MAX_CASES = 300

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from radscore_training.statistics.estimate import Estimate
+from radscore.model.estimate import Estimate
 
 Style = Literal["text", "count", "decimal", "significant", "ratio", "percent", "p"]
 MINUS, DASH = "\N{MINUS SIGN}", "\N{EN DASH}"

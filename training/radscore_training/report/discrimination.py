@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from radscore.model import roc
 from radscore_training.report.blocks import MINUS, Block, Chart, Column, Grid, show
 from radscore_training.report.drawing import (
     BLUE,
@@ -22,7 +23,6 @@ from radscore_training.report.verdict import (
     split_auc,
     validated_splits,
 )
-from radscore_training.statistics import roc
 from radscore_training.statistics.baseline import compare_numbers
 
 TRAINING_CAVEAT = " Figures from the training cohort are optimistic."

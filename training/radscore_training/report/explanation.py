@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
+from radscore.model.roc import auc, youden_threshold
 from radscore_training.report.blocks import Block, Chart, Column, Grid, show
 from radscore_training.report.drawing import (
     BLUE,
@@ -22,7 +23,6 @@ from radscore_training.report.drawing import (
     wrap,
 )
 from radscore_training.report.findings import Contributions, Findings, Floats
-from radscore_training.statistics.roc import auc, youden_threshold
 
 _MOST_INPUTS = 12
 _MOST_DOTS = 500

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from radscore.model.estimate import proportion
 from radscore_training.report.blocks import Block, Chart, Column, Grid, show
 from radscore_training.report.discrimination import whole_models
 from radscore_training.report.drawing import (
@@ -21,7 +22,6 @@ from radscore_training.report.findings import Findings, Regression, Split
 from radscore_training.report.regression import main_regression
 from radscore_training.report.verdict import has_both_classes, ordered_splits
 from radscore_training.statistics import calibration, usefulness
-from radscore_training.statistics.estimate import proportion
 
 RESAMPLES = 500
 _AXES = ("Predicted probability", "Observed frequency")

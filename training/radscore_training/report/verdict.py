@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from radscore.model.estimate import Estimate
+from radscore.model.roc import auc_interval
 from radscore_training.report.blocks import show
 from radscore_training.report.findings import Findings, Split
 from radscore_training.statistics.calibration import hosmer_lemeshow
-from radscore_training.statistics.estimate import Estimate
-from radscore_training.statistics.roc import auc_interval
 
 # With fewer in the rarer class, a sensitivity or specificity of 80% is uncertain by 15 points.
 FEW_EVENTS = 30

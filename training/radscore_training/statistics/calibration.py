@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import chdtrc, logit
 
-from radscore_training.statistics.estimate import UNKNOWN, Estimate, Floats, wald
+from radscore.model.estimate import UNKNOWN, Estimate, Floats, wald
 from radscore_training.statistics.logistic import fit_firth, fit_logistic
 
 Rows = NDArray[np.intp]

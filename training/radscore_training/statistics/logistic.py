@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import chdtrc, expit
 
-from radscore_training.statistics.estimate import Difference, Estimate, Floats, wald
+from radscore.model.estimate import Difference, Estimate, Floats, wald
 
 Terms = Sequence[Sequence[int]]
 _MAX_STEPS = 200

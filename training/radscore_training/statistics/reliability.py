@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from radscore_training.statistics.estimate import Floats
+from radscore.model.estimate import Floats
 
 
 def icc(*readings: Floats) -> Floats:

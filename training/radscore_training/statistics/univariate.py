@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from scipy import stats
 from scipy.special import fdtrc, ndtr
 
-from radscore_training.statistics.estimate import Floats
+from radscore.model.estimate import Floats
 
 
 def anova_p(x: Floats, y: ArrayLike) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from radscore_training.statistics.estimate import UNKNOWN, Difference, Floats, wald
+from radscore.model.estimate import UNKNOWN, Difference, Floats, wald
 
 
 def continuous_nri(outcomes: Floats, old: Floats, new: Floats) -> Difference:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from radscore_training.statistics.estimate import (
+from radscore.model.estimate import (
     UNKNOWN,
     Difference,
     Estimate,
