@@ -94,7 +94,7 @@ def test_a_tie_between_equal_masks_is_none_and_a_newer_mask_ends_one(images, sco
 def test_a_deleted_lesion_stays_deleted(images, scored):
     both = seg({"Lesion 1": OLD, "Lesion 2": FAR, "Organ": NEW}, images)
     assert scored(both, seg({"Lesion 2": FAR}, images, **LATER)) == {"Lesion 2": FAR.digest}
-    with pytest.raises(Incomplete, match="no longer has a segment"):
+    with pytest.raises(Refusal, match="no longer has a segment"):
         scored(both, seg({"Organ": NEW}, images, **LATER))
 
 

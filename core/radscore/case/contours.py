@@ -86,7 +86,7 @@ class Contours:
             return Incomplete(f"The model needs a segment {what}, and the study has {held}.")
         elsewhere = self.stacks_with(region)
         if any(stack in stacks for stack in elsewhere):
-            return Incomplete(f"The newest contour file no longer has a segment {what}.")
+            return Refusal(f"The newest contour file no longer has a segment {what}.")
         for segment in matching:
             if isinstance(problem := self.pairing(segment), Refusal):
                 return problem

@@ -39,7 +39,7 @@ def select_case(
         except Refusal as problem:
             problems.append(problem)
     _raise_all(problems)
-    images = {name: load_image(stack) for name, stack in stacks.items()}
+    images = {name: load_image(it, imaging.images[name].scaling) for name, it in stacks.items()}
     pairings = [contours.pairing(segment) for segments in found.values() for segment in segments]
     return Case(
         study,

@@ -7,6 +7,7 @@ from radscore.errors import Refusal
 
 if TYPE_CHECKING:
     from radscore.model.bundle import Model
+    from radscore.pipeline.score import Clinical
     from radscore.report.assessment import Assessment
 
 
@@ -67,11 +68,12 @@ def score(
     print(as_text(report))
 
 
-def _clinical_values(settings: list[str], model: "Model") -> dict[str, str]:
+def _clinical_values(settings: list[str], model: "Model") -> "Clinical":
     from radscore.model.clinical import name_key
+    from radscore.pipeline.score import Given
 
     inputs = {name_key(it.name): it for it in model.manifest.clinical if not it.from_mask}
-    values: dict[str, str] = {}
+    values: dict[str, Given] = {}
     for setting in settings:
         name, _, value = setting.partition("=")
         if (wanted := inputs.get(name_key(name))) is None:
@@ -79,25 +81,18 @@ def _clinical_values(settings: list[str], model: "Model") -> dict[str, str]:
             raise Refusal(f"'{name}' is not a clinical value that this model takes ({known}).")
         if not value.strip() or wanted.name in values:
             raise Refusal(f"Give {wanted.name} one value, as --set '{wanted.name}=VALUE'.")
-        wanted.parse(value)
-        values[wanted.name] = value
+        values[wanted.name] = Given(wanted.parse(value), "given on the command line")
     return values
 
 
 def _results(assessment: "Assessment") -> list[dict[str, object]]:
+    from radscore.pipeline.score import results_of
+
     manifest = assessment.model.manifest
     return [
         {
-            "lesion": finding.lesion and finding.lesion.label,
-            "status": finding.status,
-            "probability": finding.score and finding.score.probability,
-            "reason": finding.reason,
-            "threshold": finding.score and finding.score.threshold,
-            "rad_score": finding.score and finding.score.rad_score,
-            "volume_ml": finding.lesion and finding.lesion.volume_ml,
-            "diameter_mm": finding.diameter_mm,
-            "clinical": finding.score and finding.score.clinical,
-            "contributions": finding.score and finding.score.contributions,
+            **result,
+            "scaling": assessment.case and assessment.case.scaling,
             "features": finding.features,
             "model": {
                 "name": manifest.name,
@@ -107,5 +102,5 @@ def _results(assessment: "Assessment") -> list[dict[str, object]]:
             },
             "notices": assessment.notices,
         }
-        for finding in assessment.findings
+        for finding, result in zip(assessment.findings, results_of(assessment), strict=True)
     ]

@@ -1,6 +1,8 @@
 """From a study to a result, for the score command and the service alike."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
 
 from radscore.case.select import Case, Lesion, select_case
 from radscore.dicom.study import Study
@@ -9,10 +11,21 @@ from radscore.model.bundle import Model
 from radscore.model.clinical import ClinicalValue
 from radscore.model.imaging import Imaging
 from radscore.pipeline.features import Extractor, largest_diameter_mm
+from radscore.pipeline.header_values import header_values
 from radscore.report.assessment import Assessment, Finding
 from radscore.runtime.cache import StepCache, digest_of
 
-Clinical = Mapping[str, ClinicalValue]
+
+@dataclass(frozen=True)
+class Given:
+    """A clinical value, and in words where it came from."""
+
+    value: ClinicalValue
+    source: str
+
+
+# By the name of the model's input.
+Clinical = Mapping[str, Given]
 
 
 def imaging_of(model: Model) -> Imaging:
@@ -28,7 +41,13 @@ def imaging_of(model: Model) -> Imaging:
             f"Model {manifest.name} does not record which modality and sequence it is for, so it "
             "cannot score images. Train it with 'modality' and 'sequence' columns in the cohort."
         )
-    return manifest.imaging
+    name, lesion = next(iter(manifest.imaging.regions.items()))
+    if not lesion.segments:
+        return manifest.imaging
+    # A contour that is labelled with the model's name asks for that model.
+    lesion = lesion.model_copy(update={"segments": (*lesion.segments, manifest.name)})
+    regions = manifest.imaging.regions | {name: lesion}
+    return manifest.imaging.model_copy(update={"regions": regions})
 
 
 def assess(
@@ -44,9 +63,10 @@ def assess(
     except Refusal as refusal:
         return not_scored(model, study, refusal)
     extractor = Extractor.from_case(imaging, case, cache or StepCache(), threads)
-    findings = tuple(
-        _finding(model, case, lesion, extractor, clinical or {}) for lesion in case.lesions
-    )
+    stated = header_values(model.manifest.clinical, case.stacks.values())
+    given = {name: Given(value, "from the images' headers") for name, value in stated.items()}
+    given |= clinical or {}
+    findings = tuple(_finding(model, case, lesion, extractor, given) for lesion in case.lesions)
     inputs = digest_of(
         model.digest,
         {name: image.digest for name, image in case.images.items()},
@@ -61,6 +81,26 @@ def not_scored(model: Model, study: Study, refusal: Refusal) -> Assessment:
     return Assessment(model, study, None, findings, inputs, isinstance(refusal, Incomplete))
 
 
+def results_of(assessment: Assessment) -> list[dict[str, Any]]:
+    """Each lesion's outcome as plain data."""
+    return [
+        {
+            "lesion": finding.lesion and finding.lesion.label,
+            "status": finding.status,
+            "probability": finding.score and finding.score.probability,
+            "reason": finding.reason,
+            "summary": assessment.describe(finding),
+            "threshold": finding.score and finding.score.threshold,
+            "rad_score": finding.score and finding.score.rad_score,
+            "volume_ml": finding.lesion and finding.lesion.volume_ml,
+            "diameter_mm": finding.diameter_mm,
+            "clinical": finding.score and finding.score.clinical,
+            "contributions": finding.score and finding.score.contributions,
+        }
+        for finding in assessment.findings
+    ]
+
+
 def _finding(
     model: Model, case: Case, lesion: Lesion, extractor: Extractor, clinical: Clinical
 ) -> Finding:
@@ -72,8 +112,12 @@ def _finding(
             raise Refusal(unlike)
         diameter_mm = largest_diameter_mm(next(iter(lesion.masks.values())))
         measured = {"volume": lesion.volume_ml, "diameter": diameter_mm}
-        values = dict(clinical)
-        values |= {i.name: measured[i.from_mask] for i in model.manifest.clinical if i.from_mask}
+        given = dict(clinical) | {
+            it.name: Given(measured[it.from_mask], "measured on the contour")
+            for it in model.manifest.clinical
+            if it.from_mask
+        }
+        values = {name: it.value for name, it in given.items()}
         scanner = next(iter(case.stacks.values())).scanner
         try:
             score, reason = model.score(features, values, scanner), None
@@ -81,7 +125,8 @@ def _finding(
             score, reason = model.score(features, None, scanner), str(missing)
     except Refusal as refusal:
         return Finding(lesion, reason=str(refusal))
-    return Finding(lesion, score, reason, diameter_mm, features)
+    sources = {name: given[name].source for name in score.clinical}
+    return Finding(lesion, score, reason, diameter_mm, features, sources)
 
 
 def _inputs_of(finding: Finding) -> str:
