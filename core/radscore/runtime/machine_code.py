@@ -86,9 +86,9 @@ def export(dispatcher: Any, kinds: Sequence[Kind]) -> MachineCode | None:
     symbol = compiled.fndesc.llvm_func_name
     module = llvm.parse_assembly(dispatcher.inspect_llvm(signature))
     module.link_in(llvm.parse_assembly(_ALLOCATOR))
-    needed = [f.name for f in module.functions if f.is_declaration and "llvm." not in f.name]
+    needed = [it.name for it in (*module.functions, *module.global_variables) if it.is_declaration]
     arguments = list(module.get_function(symbol).arguments)
-    if len(arguments) != len(_c_types(kinds)) or not all(map(_in_c_library, needed)):
+    if len(arguments) != len(_c_types(kinds)) or not all(map(_always_there, needed)):
         return None
     module.triple = llvm.get_process_triple()
     result = "" if returned == numba.types.none else str(numba.types.unliteral(returned))
@@ -135,8 +135,12 @@ def _c_types(kinds: Sequence[Kind]) -> list[Any]:
     return types
 
 
-def _in_c_library(name: str) -> bool:
-    return hasattr(ctypes.pythonapi, name) and not name.startswith(("Py", "_Py"))
+def _always_there(name: str) -> bool:
+    """Whether a process without numba has this symbol: a missing one would abort it."""
+    if name.startswith("llvm."):
+        # This one becomes a call into a compiler's own library.
+        return not name.startswith("llvm.powi")
+    return hasattr(ctypes.CDLL("libm.so.6"), name) and hasattr(ctypes.CDLL(None), name)
 
 
 def _target() -> Any:
@@ -146,7 +150,7 @@ def _target() -> Any:
         cpu=llvm.get_host_cpu_name(),
         features=llvm.get_host_cpu_features().flatten(),
         opt=3,
-        reloc="static" if target.name.startswith("x86") else "default",
+        reloc="static",
         codemodel="jitdefault",
         jit=True,
     )
