@@ -5,7 +5,7 @@ import struct
 import pytest
 from pydicom import uid
 
-from radscore.dicom.sequences import SequenceRules, common_sequence
+from radscore.dicom.sequences import SequenceRules
 from radscore.errors import Incomplete, Refusal
 from radscore.phantom.images import item
 from radscore.volume import Grid
@@ -253,9 +253,6 @@ def test_silence_about_contrast_never_passes_for_unenhanced(tmp_path):
     images = series(sequence="T1-UNSTATED")
     with pytest.raises(Incomplete, match=r"needs T1, .* a site's sequence rule can"):
         case_of(read([*images, seg(box(), images)], tmp_path), images={"image": {"sequence": "T1"}})
-    assert common_sequence(["T1", "T1-UNSTATED"]) == "T1-UNSTATED"
-    assert common_sequence(["T1C", "T1-UNSTATED"]) is None
-    assert common_sequence(["T1", None]) is None
 
 
 def test_a_site_adds_rules(tmp_path):

@@ -29,16 +29,7 @@ class Image:
     scaling: str
 
     def within_field(self, mask: Volume) -> Volume:
-        """Drops a sliver of the mask that lies on the zero fill of an earlier resampling."""
-        filled = np.zeros(len(self._blank), bool)
-        for step in (1, -1):
-            run = np.logical_and.accumulate(self._blank[::step])[::step]
-            # A single blank slice may be one that failed to decode.
-            filled |= run & (run.sum() > 1)
-        outside = np.count_nonzero(mask.array[filled])
-        if not outside or outside > MAX_SHARE_ON_FILL * np.count_nonzero(mask.array):
-            return mask
-        return Volume(mask.array & ~filled[:, None, None], mask.grid)
+        return without_fill(mask, self._blank)
 
     def fault_under(self, mask: Volume) -> str | None:
         """Continues a sentence about a mask on this image's grid."""
@@ -51,8 +42,25 @@ class Image:
 
     @cached_property
     def _blank(self) -> NDArray[np.bool_]:
-        # The middle row settles it for nearly every slice.
-        return np.array([not (np.ptp(it[len(it) // 2]) or np.ptp(it)) for it in self.volume.array])
+        return blank_slices(self.volume)
+
+
+def blank_slices(volume: Volume) -> NDArray[np.bool_]:
+    # The middle row settles it for nearly every slice.
+    return np.array([not (np.ptp(it[len(it) // 2]) or np.ptp(it)) for it in volume.array])
+
+
+def without_fill(mask: Volume, blank: NDArray[np.bool_]) -> Volume:
+    """Drops a sliver of the mask that lies on the zero fill of an earlier resampling."""
+    filled = np.zeros(len(blank), bool)
+    for step in (1, -1):
+        run = np.logical_and.accumulate(blank[::step])[::step]
+        # A single blank slice may be one that failed to decode.
+        filled |= run & (run.sum() > 1)
+    outside = np.count_nonzero(mask.array[filled])
+    if not outside or outside > MAX_SHARE_ON_FILL * np.count_nonzero(mask.array):
+        return mask
+    return Volume(mask.array & ~filled[:, None, None], mask.grid)
 
 
 def load_image(stack: Stack, convention: Scaling = "rescale") -> Image:
@@ -68,10 +76,8 @@ def load_image(stack: Stack, convention: Scaling = "rescale") -> Image:
     if stack.modality == "CT":
         _check_hounsfield(stack, volume)
     elif stack.sequence == "ADC":
-        unit = _adc_unit(stack, volume)
+        volume, unit = in_adc_unit(volume, stack.name)
         scaling += f", read as {unit}"
-        if ADC_UNITS[unit] != 1:
-            volume = Volume(volume.array * ADC_UNITS[unit], volume.grid)
     return Image(stack, volume, unscanned, scaling)
 
 
@@ -85,13 +91,14 @@ def _check_hounsfield(stack: Stack, volume: Volume) -> None:
         )
 
 
-def _adc_unit(stack: Stack, volume: Volume) -> str:
+def in_adc_unit(volume: Volume, name: str) -> tuple[Volume, str]:
+    """The map in 10^-6 mm^2/s, and the unit that it came in."""
     positive = volume.array[volume.array > 0]
     high = float(np.percentile(positive, ADC_PERCENTILE)) if positive.size else 0.0
     for unit, factor in ADC_UNITS.items():
         if ADC_RANGE[0] <= high * factor <= ADC_RANGE[1]:
-            return unit
+            return volume if factor == 1 else Volume(volume.array * factor, volume.grid), unit
     raise Refusal(
-        f"The values of {stack.name} are not an ADC in any of {', '.join(ADC_UNITS)}: "
+        f"The values of {name} are not an ADC in any of {', '.join(ADC_UNITS)}: "
         f"their {ADC_PERCENTILE}th percentile is {high:.4g}."
     )

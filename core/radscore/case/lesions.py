@@ -132,11 +132,14 @@ def _meet(first: _Outline, second: _Outline, within_mm: float) -> bool:
     if not (first.mask and second.mask) or len(frames) > 1:
         return False
     one, other = first.mask, second.mask
-    points = one.grid.to_patient(_voxels(one))
-    places = other.grid.to_index(points).round().astype(int)
-    inside = ((places >= 0) & (places < other.grid.size)).all(axis=1)
-    if other.array[tuple(places[inside].T[::-1])].any():
-        return True
+    voxels = _voxels(one)
+    # Masks of one lesion overlap widely, so a few voxels nearly always settle it.
+    for some in (voxels[:: len(voxels) // 500 + 1], voxels):
+        points = one.grid.to_patient(some)
+        places = other.grid.to_index(points).round().astype(int)
+        inside = ((places >= 0) & (places < other.grid.size)).all(axis=1)
+        if other.array[tuple(places[inside].T[::-1])].any():
+            return True
     if not within_mm or not len(points):
         return False
     from scipy.spatial import KDTree

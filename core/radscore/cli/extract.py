@@ -43,17 +43,18 @@ def extract(
     workers
         With --cohort: how many cases to work on at once.
     """
+    inputs = (cohort, image, mask, params, rules, Path(recipe) if recipe else None)
     if out and not out.parent.is_dir():
         raise Refusal(f"The folder {out.parent} does not exist.")
-    if (
-        out
-        and out.exists()
-        and any(it and it.exists() and out.samefile(it) for it in (cohort, image, mask, params))
-    ):
+    if out and (out.is_dir() or out.suffix.lower() in (".xlsx", ".xls")):
+        raise Refusal(f"--out names a CSV file to write, and {out} is not one.")
+    if workers is not None and workers < 1:
+        raise WrongUsage("--workers must be 1 or more.")
+    if out and out.exists() and any(it and it.exists() and out.samefile(it) for it in inputs):
         raise Refusal(f"{out} is one of the inputs. Give --out another name.")
     if image and mask and not (cohort or recipe or id or rules or workers):
         _extract_one(image, mask, params, roi, out)
-    elif cohort and recipe and out and not (image or params) and (workers or 1) > 0:
+    elif cohort and recipe and out and not (image or params):
         _extract_cohort(cohort, recipe, out, id, roi, rules, workers)
     else:
         raise WrongUsage(

@@ -1,29 +1,32 @@
 """Names the sequence of each stack, by declarative rules to which a site can add."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from radscore.dicom.facts import Fact, facts_of, seconds_between, started
 from radscore.dicom.stack import Stack
-from radscore.schema import Schema
+from radscore.schema import TEXTS, Schema, SequenceName
 
 UNSTATED = "-UNSTATED"
 # A model trained where headers are silent about contrast also takes what is known to have none.
 _WITHOUT_CONTRAST = {"T1-UNSTATED": "T1", "T1FS-UNSTATED": "T1FS", "CT-UNSTATED": "CT-PLAIN"}
 _MAX_TEXT = 256
 
-Phrase = Annotated[str, StringConstraints(pattern=r"^[^*]*(\*[^*]*){0,3}$", min_length=1)]
-Phrases = Annotated[
-    tuple[Phrase, ...], BeforeValidator(lambda it: [it] if isinstance(it, str) else it)
-]
-SequenceName = Annotated[str, StringConstraints(to_upper=True, pattern=r"^[A-Za-z0-9-]{1,32}$")]
+
+def _has_words(phrase: str) -> str:
+    if not _words(phrase, wildcards=True) or phrase.count("*") > 3 or len(phrase) > _MAX_TEXT:
+        raise ValueError(f"a phrase needs a word, and at most three * and {_MAX_TEXT} characters")
+    return phrase
+
+
+Phrases = Annotated[tuple[Annotated[str, AfterValidator(_has_words)], ...], TEXTS]
 
 
 class Range(Schema):
@@ -34,6 +37,12 @@ class Range(Schema):
 
     def holds(self, value: float) -> bool:
         return (self.min is None or value >= self.min) and (self.max is None or value <= self.max)
+
+    @model_validator(mode="after")
+    def _ascending(self) -> Self:
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("min is above max")
+        return self
 
 
 class Conditions(Schema):
@@ -121,12 +130,6 @@ def default_rules() -> SequenceRules:
 
 def satisfies(found: str | None, wanted: str) -> bool:
     return found is not None and found in (wanted.upper(), _WITHOUT_CONTRAST.get(wanted.upper()))
-
-
-def common_sequence(found: Collection[str | None]) -> str | None:
-    """The one name that a model can ask for to take all of these, if there is one."""
-    names = sorted({name for name in found if name})
-    return next((name for name in names if all(satisfies(it, name) for it in found)), None)
 
 
 def identify(stacks: Sequence[Stack], site: SequenceRules | None = None) -> list[Stack]:

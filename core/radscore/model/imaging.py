@@ -1,12 +1,12 @@
 """The imaging half of a recipe: which images and regions, and what is computed from them."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import Field, JsonValue, StringConstraints, model_validator
 
 from radscore.model.steps import Register, Step
-from radscore.schema import Schema
+from radscore.schema import TEXTS, Schema, SequenceName
 
 # No underscore, which joins these names into column names.
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9-]{0,23}$")]
@@ -15,7 +15,7 @@ Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9-]{0,23}$")]
 class ImageSpec(Schema):
     """One image of the study. Without a sequence, it is the one that the lesion was drawn on."""
 
-    sequence: str | None = None
+    sequence: SequenceName | None = None
     plane: Literal["axial", "coronal", "sagittal"] | None = None
     b_value: float | None = Field(None, ge=0)
     scaling: Literal["rescale", "philips-fp"] = "rescale"
@@ -28,7 +28,7 @@ class RegionSpec(Schema):
 
     # Labels with * and ? as wildcards, in any letter case, or codes as SCHEME:VALUE.
     # With none, the study must hold just one label.
-    segments: tuple[str, ...] = ()
+    segments: Annotated[tuple[str, ...], TEXTS] = ()
     # The image that it is drawn on and carried from. With none, it is drawn on each image.
     drawn_on: Name | None = None
     # An optional region may be absent or empty; its features are then all zero.
@@ -40,8 +40,10 @@ class RegionSpec(Schema):
     def _contour_or_ring(self) -> Self:
         if (self.around is None) != (self.ring_mm is None):
             raise ValueError("a ring needs both 'around' and 'ring_mm'")
-        if self.around and (self.segments or self.drawn_on):
-            raise ValueError("a ring is not drawn, so it takes no 'segments' or 'drawn_on'")
+        if self.around and (self.segments or self.drawn_on or self.optional):
+            raise ValueError(
+                "a ring is not drawn: it takes no 'segments', 'drawn_on' or 'optional'"
+            )
         return self
 
 
@@ -53,7 +55,7 @@ class Imaging(Schema):
     lesions: Literal["each", "largest"] = "each"
     steps: tuple[Step, ...] = ()
     # The content of a pyradiomics parameter file.
-    features: dict[str, Any] = {}
+    features: dict[str, JsonValue] = {}
     engine: Literal["radscore", "pyradiomics"] = "radscore"
 
     @property

@@ -1,10 +1,10 @@
 """What a model is for. It is never applied to anything else."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import model_validator
 
-from radscore.schema import Schema
+from radscore.schema import TEXTS, Schema
 
 
 class Limits(Schema):
@@ -27,6 +27,6 @@ class Scope(Schema):
     population: str | None = None
     modality: Literal["MR", "CT"] | None = None
     # Values of Body Part Examined. A series that names another part is refused.
-    body_parts: tuple[str, ...] = ()
+    body_parts: Annotated[tuple[str, ...], TEXTS] = ()
     lesion_volume_ml: Limits | None = None
     slice_thickness_mm: Limits | None = None

@@ -1,5 +1,6 @@
 """Reads which files each case of a cohort has."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,9 @@ from radscore.tables.table import Table
 
 READINGS = ("same_reader", "other_reader")
 _DESCRIBING = ("roi", "modality", "sequence")
+# What DICOM would have said of an image file.
+_HEADER_NUMBERS = ("slice_thickness", "b_value")
+_HEADER = ("body_part", *_HEADER_NUMBERS)
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,11 @@ class CaseSource:
     roi: str
     modality: str
     sequence: str
+    body_part: str
+    slice_thickness: float | None
+    b_value: float | None
+    patient: str
+    scanner: str
 
 
 def image_column(imaging: Imaging, image: str) -> str:
@@ -40,6 +49,8 @@ def mask_column(imaging: Imaging, region: str, image: str) -> str:
 def source_columns(table: Table, imaging: Imaging) -> dict[str, str]:
     """The columns that say where and what the images are, by their standard names."""
     found = {name: table.find(name) for name in (*_path_columns(imaging), *_DESCRIBING)}
+    if found[image_column(imaging, next(iter(imaging.images)))]:
+        found |= {name: table.find(name) for name in _HEADER}
     return {name: column for name, column in found.items() if column}
 
 
@@ -56,6 +67,8 @@ def read_sources(table: Table, folder: Path, imaging: Imaging, id_column: str) -
             f"{table.source} needs a column 'path', with a folder of DICOM for each case, "
             f"or the columns {', '.join(needed)}."
         )
+    numbers = {name: table.numbers(name) for name in _HEADER_NUMBERS if cells.pop(name, None)}
+    cells |= {name: table.labels(name) for name in ("patient", "scanner") if table.find(name)}
     sources: dict[str, CaseSource] = {}
     for row, case_id in enumerate(table.text(id_column)):
         if not case_id or case_id.casefold() in sources:
@@ -65,10 +78,27 @@ def read_sources(table: Table, folder: Path, imaging: Imaging, id_column: str) -
         roi, modality, sequence = (given.pop(name, "") for name in _DESCRIBING)
         if modality.upper() not in ("", "MR", "MRI", "CT"):
             raise Refusal(f"{table.cell(row, 'modality')}: '{modality}' is neither MR nor CT.")
+        stated = {name: float(it[row]) for name, it in numbers.items() if not math.isnan(it[row])}
+        for name, value in stated.items():
+            if value < 0:
+                raise Refusal(f"{table.cell(row, name)}: it cannot be negative.")
+        body_part, patient, scanner = (
+            given.pop(n, "") for n in ("body_part", "patient", "scanner")
+        )
         # Windows writes backslashes, and quotes around a copied path.
         paths = {name: folder / text.strip('"').replace("\\", "/") for name, text in given.items()}
         sources[case_id.casefold()] = CaseSource(
-            case_id, row, paths, roi, modality.upper()[:2], sequence.upper()
+            case_id,
+            row,
+            paths,
+            roi,
+            modality.upper()[:2],
+            sequence.upper(),
+            body_part.upper(),
+            stated.get("slice_thickness"),
+            stated.get("b_value"),
+            patient,
+            scanner,
         )
     return list(sources.values())
 

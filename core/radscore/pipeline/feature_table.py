@@ -1,6 +1,7 @@
 """A cohort's features as CSV, with a record beside it of the settings that made them."""
 
 import zipfile
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,6 +29,8 @@ class Record:
     repeats: dict[str, dict[str, NDArray[np.float64]]]
     # The DICOM patient ID of each case ID, which keeps a patient on one side of a split.
     patients: dict[str, str]
+    # The scanner of each case ID, as the service will see it named.
+    scanners: dict[str, str]
 
 
 def record_path(table: Path) -> Path:
@@ -37,13 +40,20 @@ def record_path(table: Path) -> Path:
 
 def write_feature_table(cohort: ExtractedCohort, path: Path) -> None:
     table = cohort.table
-    dropped = cohort.source_columns - {cohort.id_column}
+    # A cohort file made from an earlier table may still have that table's features.
+    dropped = {*cohort.source_columns, *map(table.find, cohort.columns)} - {cohort.id_column}
     kept = {name: table.text(name) for name in table.columns if name not in dropped}
     measured: dict[str, list[str] | list[float]] = {
         "scanner": cohort.scanners,
         "mask_volume_ml": cohort.volume_ml,
         "mask_diameter_mm": cohort.diameter_mm,
     }
+    # Named by their first case, so that the table keeps them together without its record.
+    first: dict[str, str] = {}
+    named = zip(cohort.patients, cohort.ids, strict=True)
+    patients = [first.setdefault(patient, case) if patient else case for patient, case in named]
+    if patients != cohort.ids:
+        measured["patient"] = patients
     measured = {name: values for name, values in measured.items() if not table.find(name)}
     rows = (
         [
@@ -64,6 +74,7 @@ def write_feature_table(cohort: ExtractedCohort, path: Path) -> None:
         id_column=cohort.id_column,
         ids=cohort.ids,
         patients=cohort.patients,
+        scanners=cohort.scanners,
         values=cohort.values,
         **cohort.repeats,
     )
@@ -79,9 +90,12 @@ def read_record(path: Path, table: Table) -> Record | None:
         if stored["version"] != RECORD_VERSION:
             raise Refusal(f"{file} was written by a newer radscore. Upgrade radscore.")
         recipe = Recipe.model_validate_json(str(stored["recipe"]))
-    except (EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile):
+        ids, columns = stored["ids"].tolist(), stored["columns"].tolist()
+        patients, scanners = (
+            dict(zip(ids, stored[name].tolist(), strict=True)) for name in ("patients", "scanners")
+        )
+    except (EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile, zlib.error):
         raise Refusal(f"{file} is damaged. Run 'radscore extract --cohort' again.") from None
-    ids, columns = stored["ids"].tolist(), stored["columns"].tolist()
 
     advice = f"Extract the cohort again, or delete {file.name} to train for tables alone."
     id_column = table.require(str(stored["id_column"]))
@@ -105,5 +119,4 @@ def read_record(path: Path, table: Table) -> Record | None:
         for reading in READINGS
         if reading in stored
     }
-    patients = dict(zip(ids, stored["patients"].tolist(), strict=True))
-    return Record(recipe, columns, bool(stored["phantom"]), repeats, patients)
+    return Record(recipe, columns, bool(stored["phantom"]), repeats, patients, scanners)

@@ -7,15 +7,17 @@ from importlib.metadata import version
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from radscore.case.select import Case
 from radscore.errors import Refusal
 from radscore.features.engine import ENGINE_VERSION, compute_features, feature_names
 from radscore.features.parameters import Parameters
 from radscore.model.imaging import Imaging
-from radscore.pipeline.prepare import PREPROCESSING_VERSION, Prepared, Scan, prepare
+from radscore.model.steps import Register
+from radscore.pipeline.prepare import PREPROCESSING_VERSION, Prepared, Scan, prepare, stages
 from radscore.preprocess.orient import moved, to_own_frame
-from radscore.preprocess.regions import carry, require_covered, ring
+from radscore.preprocess.regions import carry, relocated, require_data_under, ring
 from radscore.runtime.cache import StepCache, digest_of
 from radscore.runtime.executor import usable_cores
 from radscore.volume import Volume
@@ -59,6 +61,7 @@ class Extractor:
         self._cache = cache
         self._threads = threads or usable_cores()
         self._parameters = Parameters.from_params(imaging.features)
+        self._columns = feature_columns(imaging)
         self._prepared: dict[str, Prepared] = {}
 
     @classmethod
@@ -72,7 +75,7 @@ class Extractor:
         return cls(imaging, scans, cache, threads)
 
     def features(self, masks: Masks, wanted: Collection[str] | None = None) -> dict[str, float]:
-        known = feature_columns(self._imaging)
+        known = self._columns
         if unknown := [column for column in wanted or () if column not in known]:
             raise Refusal(f"The imaging settings give no feature named {unknown[0]}.")
         columns = known if wanted is None else {column: known[column] for column in wanted}
@@ -86,6 +89,19 @@ class Extractor:
         )
         values = self._cache.fetch(key, lambda: np.array(self._compute(masks, columns)))
         return dict(zip(columns, values.tolist(), strict=True))
+
+    def motion(self, name: str) -> NDArray[np.float64]:
+        """From the image's own patient space to where registration puts it, as a 4 x 4 matrix."""
+        steps = self._imaging.steps_of(name)
+        registered = [number for number, step in enumerate(steps) if isinstance(step, Register)]
+        if not registered:
+            return np.eye(4)
+        *_, state = (
+            [self._prepared[name]]
+            if name in self._prepared
+            else stages(name, self._scans, steps[: registered[0] + 1], self._cache)
+        )
+        return np.asarray(state.placement @ np.linalg.inv(self._scans[name].start.placement))
 
     def _source(self, name: str) -> tuple[object, ...]:
         scan = self._scans[name]
@@ -149,8 +165,9 @@ class Extractor:
                     f"It was drawn on {drawn_on}, which has another frame of reference, "
                     "and the recipe does not register the two."
                 )
-            mask = moved(mask, np.linalg.inv(target.placement) @ source.placement)
-            require_covered(mask, target.field_of_view)
+            motion = np.linalg.inv(target.placement) @ source.placement
+            require_data_under(moved(mask, motion), target.source)
+            mask = relocated(mask, motion)
         return carry(mask, target.image.grid)
 
 

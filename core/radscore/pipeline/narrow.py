@@ -4,9 +4,11 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from radscore.dicom.acquisition import same_b_value
 from radscore.dicom.sequences import satisfies
+from radscore.dicom.stack import Stack
 from radscore.model.recipe import Recipe
 from radscore.model.scope import Limits
 
@@ -22,6 +24,11 @@ class ImageFacts:
     b_value: float | None
     body_part: str
     slice_thickness: float
+
+    @classmethod
+    def from_stack(cls, stack: Stack) -> Self:
+        thickness = stack.slice_thickness
+        return cls(stack.modality, stack.sequence, stack.b_value, stack.body_part, thickness)
 
     @property
     def kind(self) -> str:
@@ -101,7 +108,7 @@ def narrowed(recipe: Recipe, cases: Sequence[CaseFacts], usual: dict[str, ImageF
 
 def _common_labels(cases: Sequence[CaseFacts]) -> tuple[str, ...]:
     """A label that only one patient has may hold that patient's name, so it stays out."""
-    uses = {(label, case.patient_id) for case in cases for label in case.labels}
+    uses = {(label, it.patient_id or n) for n, it in enumerate(cases) for label in it.labels}
     patients = Counter(label for label, _ in uses)
     return tuple(sorted(label for label, count in patients.items() if count > 1 and label))
 

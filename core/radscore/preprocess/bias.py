@@ -9,10 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.interpolate import BSpline
 
 from radscore.errors import Refusal
-from radscore.preprocess.coarse import along_axes, block_shape, coarse_copy, coarse_grid, foreground
+from radscore.preprocess.coarse import block_shape, coarse_copy, coarse_grid, foreground
+from radscore.preprocess.resample import spline_weights
 from radscore.volume import Volume
 
 Floats = NDArray[np.float64]
@@ -49,7 +49,7 @@ def remove_field(image: Volume, log_field: Floats, fit_spacing_mm: float) -> Vol
     for size, block, count in zip(image.grid.shape, blocks, log_field.shape, strict=True):
         positions = np.clip((np.arange(size) + 0.5) / block - 0.5, 0, count - 1)
         interpolators.append(_basis(positions, max(count - 1, 1), degree=1)[:, :count])
-    gain = along_axes(interpolators, np.exp(-log_field))
+    gain = _along_axes(interpolators, np.exp(-log_field))
     gain *= image.array
     return Volume(gain, image.grid)
 
@@ -66,13 +66,13 @@ def n4(array: Floats, tissue: NDArray[np.bool_], iterations: Sequence[int]) -> F
         # Lee, Wolberg and Shin's approximation: each voxel proposes values for the control points
         # around it, and each control point takes their mean, weighted by the squared basis.
         proposals = [(b.power(3) / b.power(2).sum(axis=1)[:, None]).T.tocsr() for b in bases]
-        weights = along_axes([b.power(2).T for b in bases], tissue.astype(float))
+        weights = _along_axes([b.power(2).T for b in bases], tissue.astype(float))
         weights[weights == 0] = np.inf
         for _ in range(limit):
             if corrected.min() == corrected.max():
                 return field
             residual.put(inside, corrected - _sharpened(corrected))
-            update = along_axes(bases, along_axes(proposals, residual) / weights)
+            update = _along_axes(bases, _along_axes(proposals, residual) / weights)
             field += update
             change = update.take(inside)
             corrected -= change
@@ -83,8 +83,25 @@ def n4(array: Floats, tissue: NDArray[np.bool_], iterations: Sequence[int]) -> F
 
 
 def _basis(positions: Floats, spans: int, degree: int) -> sparse.csr_array:
-    knots = np.arange(-degree, spans + degree + 1, dtype=float)
-    return BSpline.design_matrix(positions, knots, degree)
+    """Each position's weights on the control points of a linear or cubic B-spline."""
+    first = np.minimum(positions.astype(np.intp), spans - 1)
+    past = positions - first
+    weights = spline_weights(past) if degree == 3 else np.column_stack([1 - past, past])
+    columns = first[:, None] + np.arange(degree + 1)
+    starts = np.arange(len(positions) + 1) * (degree + 1)
+    shape = len(positions), spans + degree
+    return sparse.csr_array((weights.ravel(), columns.ravel(), starts), shape=shape)
+
+
+def _along_axes(matrices: Sequence[sparse.sparray], array: Floats) -> Floats:
+    """Multiplies each axis by its matrix. Unlike BLAS, sparse products add up in a fixed order."""
+    # The first axis needs no transposing, so it is done while the array is at its largest.
+    grows = matrices[0].shape[0] > len(array)
+    for axis in (2, 1, 0) if grows else (0, 1, 2):
+        front = array.swapaxes(0, axis)
+        product = matrices[axis] @ front.reshape(len(front), -1)
+        array = product.reshape(-1, *front.shape[1:]).swapaxes(0, axis)
+    return np.ascontiguousarray(array)
 
 
 def _sharpened(values: Floats) -> Floats:

@@ -1,23 +1,17 @@
 """Coarse copies of an image, on which bias correction and registration are fitted."""
 
-from collections.abc import Sequence
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
+from radscore.runtime.jit import kernel
 from radscore.volume import Grid, Volume
 
+Floats = NDArray[np.float64]
+
 MIN_BLOCKS = 8
-
-
-def along_axes(matrices: Sequence[sparse.sparray], array: NDArray[Any]) -> NDArray[np.float64]:
-    """Multiplies each axis by its matrix. Unlike BLAS, sparse products add up in a fixed order."""
-    for matrix in matrices:
-        product = matrix @ array.reshape(len(array), -1)
-        array = np.moveaxis(product.reshape(-1, *array.shape[1:]), 0, -1)
-    return np.ascontiguousarray(array, np.float64)
 
 
 def coarse_grid(grid: Grid, spacing_mm: float) -> Grid:
@@ -42,14 +36,32 @@ def block_shape(fine: Grid, coarse: Grid) -> list[int]:
 def coarse_copy(image: Volume, spacing_mm: float) -> Volume:
     """The mean of each block."""
     grid = coarse_grid(image.grid, spacing_mm)
-    means = []
-    for block, count, size in zip(
-        block_shape(image.grid, grid), grid.shape, image.grid.shape, strict=True
-    ):
-        voxels = np.arange(count * block)
-        weights = np.full(len(voxels), 1 / block)
-        means.append(sparse.csr_array((weights, (voxels // block, voxels)), shape=(count, size)))
-    return Volume(along_axes(means, image.array), grid)
+    depth, height, width = blocks = block_shape(image.grid, grid)
+    sums = np.zeros(grid.shape)
+    _sum_blocks(
+        np.ascontiguousarray(image.array), depth, height, width, np.empty(image.grid.size[0]), sums
+    )
+    sums /= math.prod(blocks)
+    return Volume(sums, grid)
+
+
+@kernel
+def _sum_blocks(
+    array: NDArray[Any], depth: int, height: int, width: int, row: Floats, sums: Floats
+) -> None:
+    for z in range(sums.shape[0]):
+        for y in range(sums.shape[1]):
+            for x in range(len(row)):
+                row[x] = 0.0
+            for k in range(z * depth, (z + 1) * depth):
+                for j in range(y * height, (y + 1) * height):
+                    source = array[k, j]
+                    for x in range(len(row)):
+                        row[x] += source[x]
+            target = sums[z, y]
+            for i in range(width):
+                for x in range(len(target)):
+                    target[x] += row[x * width + i]
 
 
 def foreground(image: Volume) -> NDArray[np.bool_]:

@@ -1,34 +1,97 @@
 """Regions derived from a contour."""
 
+from dataclasses import replace
+from itertools import product
+
 import numpy as np
+from numpy.typing import NDArray
 
 from radscore.errors import Refusal
+from radscore.preprocess.orient import moved
 from radscore.preprocess.resample import resample
 from radscore.volume import Grid, Volume
 
+# Headers round directions and positions by less than these.
+PARALLEL = 2e-6
+ROUNDING_MM = 2e-3
+
 
 def _box(mask: Volume, margin_mm: float) -> tuple[slice, ...]:
+    slices = np.asarray(mask.array.any(axis=(1, 2)))
+    shadow = np.asarray(mask.array[slices].any(axis=0))
     box = []
-    for axis, spacing in enumerate(reversed(mask.grid.spacing)):
-        filled = np.flatnonzero(mask.array.any(axis=tuple({0, 1, 2} - {axis})))
-        margin = int(margin_mm / spacing) + 1
-        box.append(slice(max(filled[0] - margin, 0), filled[-1] + margin + 1))
+    for along, spacing in zip(
+        (slices, shadow.any(axis=1), shadow.any(axis=0)), mask.grid.spacing[::-1], strict=True
+    ):
+        filled, margin = np.flatnonzero(along), int(margin_mm / spacing) + 1
+        box.append(slice(max(filled[0] - margin, 0), min(filled[-1] + margin + 1, along.size)))
     return tuple(box)
 
 
-def require_covered(mask: Volume, grid: Grid) -> None:
-    """Refuses a mask with a voxel whose centre is outside the field of view."""
-    indices = grid.to_index(mask.grid.to_patient(np.argwhere(mask.array)[:, ::-1]))
-    outside = ((indices < -0.5001) | (indices > np.array(grid.size) - 0.4999)).any(axis=1)
+def _part(grid: Grid, box: tuple[slice, ...]) -> Grid:
+    size = tuple(int(along.stop - along.start) for along in box[::-1])
+    origin = grid.to_patient([along.start for along in box[::-1]])
+    return replace(grid, size=size, origin=tuple(origin.tolist()))
+
+
+def _cropped(mask: Volume) -> Volume:
+    box = _box(mask, 0)
+    return Volume(mask.array[box], _part(mask.grid, box))
+
+
+def require_covered(mask: Volume, grid: Grid) -> NDArray[np.intp]:
+    """Refuses a mask that leaves the field of view. Gives the z, y and x of the voxels under it."""
+    if not mask.array.any():
+        return np.empty((3, 0), np.intp)
+    mask = _cropped(mask)
+    steps = np.linalg.inv(grid.steps) @ mask.grid.steps
+    indices = np.einsum("ij,jn->in", steps, np.array(np.nonzero(mask.array)[::-1], float))
+    indices += grid.to_index(mask.grid.origin)[:, None]
+    last = np.array(grid.size)[:, None] - 1
+    outside = ((indices < -0.5001) | (indices > last + 0.5001)).any(axis=0)
     if outside.any():
-        raise Refusal(f"{outside.mean():.1%} of it lies outside the image's field of view.")
+        raise Refusal(f"{100 * outside.mean():.2g}% of it lies outside the image's field of view.")
+    return np.asarray(indices.round().clip(0, last), np.intp)[::-1]
+
+
+def require_data_under(mask: Volume, image: Volume) -> None:
+    """Refuses a mask that leaves the field of view, or lies on a blank plane of the image."""
+    for axis, along in enumerate(require_covered(mask, image.grid)):
+        for at in np.flatnonzero(np.bincount(along)):
+            plane = image.array.swapaxes(0, axis)[at]
+            # The middle row settles it for nearly every plane.
+            if min(plane.shape) > 1 and not (np.ptp(plane[len(plane) // 2]) or np.ptp(plane)):
+                raise Refusal("Part of it lies on a slice of the image that is blank.")
+
+
+def relocated(mask: Volume, motion: NDArray[np.float64]) -> Volume:
+    """The mask in another image's frame.
+
+    Series that were planned together put many a voxel's centre just between two of the other's.
+    Those all go the same way, and not as the rounding in the headers falls.
+    """
+    motion = motion.copy()
+    if np.allclose(motion[:3, :3], np.eye(3), rtol=0, atol=PARALLEL):
+        motion[:3, :3] = np.eye(3)
+    motion[:3, 3] -= ROUNDING_MM
+    return moved(mask, motion)
 
 
 def carry(mask: Volume, grid: Grid) -> Volume:
     """The mask on another grid, by nearest neighbour."""
     if mask.grid == grid:
         return mask
-    return resample(mask, grid, "nearest")
+    result = np.zeros(grid.shape, bool)
+    if mask.array.any():
+        mask = _cropped(mask)
+        corners = list(product(*((-0.5, size - 0.5) for size in mask.grid.size)))
+        reach = grid.to_index(mask.grid.to_patient(corners))
+        low = np.floor(reach.min(axis=0)).clip(0, grid.size).astype(int)
+        high = np.ceil(reach.max(axis=0) + 1).clip(0, grid.size).astype(int)
+        if (high > low).all():
+            box = tuple(map(slice, low[::-1], high[::-1]))
+            result[box] = resample(mask, _part(grid, box), "nearest").array
+    return Volume(result, grid)
 
 
 def ring(mask: Volume, width_mm: float) -> Volume:
