@@ -6,7 +6,11 @@ import shutil
 import time
 import uuid
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
+
+BUFFER_BYTES = 1 << 20
 
 
 class Spool:
@@ -28,16 +32,17 @@ class Spool:
 
     def store(self, content: bytes) -> None:
         """Returns only when the object would survive a power cut."""
-        if shutil.disk_usage(self._partial).free - len(content) < self._reserve_bytes:
-            raise OSError(errno.ENOSPC, "Only the space kept for the ledger and outbox is left")
-        partial = self._partial / f"{time.time_ns():020}-{uuid.uuid4().hex[:12]}.dcm"
+        draft = self.begin()
         try:
-            write_synced(partial, content)
-            partial.rename(self._incoming / partial.name)
+            draft.write(content)
+            draft.keep()
         except OSError:
-            partial.unlink(missing_ok=True)
+            draft.discard()
             raise
-        sync_folder(self._incoming)
+
+    def begin(self) -> "SpoolDraft":
+        """For an object that comes in pieces."""
+        return SpoolDraft(self._partial, self._incoming, self._reserve_bytes)
 
     def incoming(self) -> list[Path]:
         """Oldest first."""
@@ -58,6 +63,37 @@ class Spool:
         return self._studies / str(study_id // 1000) / str(study_id)
 
 
+class SpoolDraft:
+    def __init__(self, partial: Path, incoming: Path, reserve_bytes: int) -> None:
+        self._incoming = incoming
+        self._reserve_bytes = reserve_bytes
+        self._path = partial / f"{uuid.uuid4().hex[:12]}.dcm"
+        self._file = _create(self._path)
+        # What may still be written before the free space is looked at again.
+        self._allowance = 0
+
+    def write(self, piece: bytes | memoryview) -> None:
+        if len(piece) > self._allowance:
+            spare = shutil.disk_usage(self._incoming).free - self._reserve_bytes
+            if len(piece) > spare:
+                raise OSError(errno.ENOSPC, "Only the space kept for the ledger and outbox is left")
+            self._allowance = min(spare, len(piece) + BUFFER_BYTES)
+        self._allowance -= len(piece)
+        self._file.write(piece)
+
+    def keep(self) -> None:
+        """Returns only when the object would survive a power cut."""
+        _close_synced(self._file)
+        self._path.rename(self._incoming / f"{time.time_ns():020}-{self._path.name}")
+        sync_folder(self._incoming)
+
+    def discard(self) -> None:
+        self._path.unlink(missing_ok=True)
+        # Closing writes what is buffered, which fails again on a full disk.
+        with suppress(OSError):
+            self._file.close()
+
+
 def make_folder(folder: Path) -> None:
     if not folder.is_dir():
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -65,10 +101,19 @@ def make_folder(folder: Path) -> None:
 
 
 def write_synced(path: Path, content: bytes) -> None:
-    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+    with _create(path) as file:
         file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
+        _close_synced(file)
+
+
+def _create(path: Path) -> BinaryIO:
+    return open(path, "xb", BUFFER_BYTES, opener=lambda name, flags: os.open(name, flags, 0o600))
+
+
+def _close_synced(file: BinaryIO) -> None:
+    file.flush()
+    os.fsync(file.fileno())
+    file.close()
 
 
 def sync_folder(folder: Path) -> None:
