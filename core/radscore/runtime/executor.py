@@ -1,21 +1,32 @@
-"""Runs jobs in spawned processes, so that one that crashes or hangs fails alone."""
+"""One way to run jobs, on this machine or on a cluster."""
 
-import multiprocessing
 import os
-import signal
-import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, as_completed
-from typing import Any, Self, TypeVar
-
-from pebble import ProcessExpired, ProcessPool
+from concurrent.futures import as_completed
+from importlib.util import find_spec
 
 from radscore.errors import Refusal
+from radscore.runtime.cluster import Cluster, ClusterUnavailable
+from radscore.runtime.workers import (
+    JOB_TIMEOUT_SECONDS,
+    BaseExecutor,
+    Crashed,
+    Executor,
+    Item,
+    Prepare,
+    Result,
+)
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-JOB_TIMEOUT_SECONDS = 900.0
+__all__ = [
+    "JOB_TIMEOUT_SECONDS",
+    "BaseExecutor",
+    "Executor",
+    "default_workers",
+    "describe_failure",
+    "open_executor",
+    "run_each",
+    "usable_cores",
+]
 
 
 def usable_cores() -> int:
@@ -29,73 +40,53 @@ def default_workers() -> int:
     return min(usable_cores(), 8)
 
 
-class Executor:
-    """`prepare` runs once in each worker as it starts, to load what jobs will need."""
+def open_executor(
+    workers: int,
+    timeout: float = JOB_TIMEOUT_SECONDS,
+    prepare: Prepare | None = None,
+    *,
+    memory_bytes: int | None = None,
+    cluster: Cluster | None = None,
+) -> BaseExecutor:
+    """A cluster has its own number of workers, which load what they need with their first job."""
+    if cluster is None:
+        return Executor(workers, timeout, prepare, memory_bytes=memory_bytes)
+    if not find_spec("distributed"):
+        raise Refusal("A cluster needs Dask: install radscore with its 'cluster' extra.")
+    for file in (cluster.certificate, cluster.key, cluster.trusted):
+        if file and not os.access(file, os.R_OK):
+            raise Refusal(f"Cannot read {file}, which the cluster's settings name.")
+    from radscore.runtime.dask_executor import ClusterExecutor
 
-    def __init__(
-        self,
-        workers: int,
-        timeout: float = JOB_TIMEOUT_SECONDS,
-        prepare: Callable[[], object] | None = None,
-    ) -> None:
-        self._timeout = timeout
-        # Forking after numba or OpenMP have started their threads kills the child.
-        spawn: Any = multiprocessing.get_context("spawn")
-        self._pool = ProcessPool(
-            workers, initializer=_start_worker, initargs=[prepare], context=spawn
-        )
-        # Asking starts the workers, which Pebble would otherwise leave until the first job.
-        _ = self._pool.active
-
-    def submit(self, function: Callable[[Item], Result], item: Item) -> Future[Result]:
-        return self._pool.schedule(function, args=[item], timeout=self._timeout)
-
-    def close(self) -> None:
-        self._pool.stop()
-        self._pool.join()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    return ClusterExecutor(cluster, timeout, memory_bytes)
 
 
 def describe_failure(error: BaseException) -> str:
-    if isinstance(error, Refusal | OSError) and not isinstance(
-        error, ProcessExpired | TimeoutError
-    ):
-        return str(error)
     if isinstance(error, TimeoutError):
         return "The computation ran past its time limit."
-    if isinstance(error, ProcessExpired | MemoryError):
+    if isinstance(error, MemoryError):
+        return "The computation ran out of memory."
+    if isinstance(error, Crashed):
         return "The computation crashed or ran out of memory."
+    if isinstance(error, Refusal | OSError):
+        return str(error)
     return f"radscore failed with an internal error ({type(error).__name__}: {error})."
 
 
 def run_each(
     function: Callable[[Item], Result], items: Sequence[Item], workers: int | None = None
 ) -> Iterator[tuple[int, Result | Refusal]]:
-    """Gives each item's index and outcome as it finishes. A failure does not stop the rest."""
+    """Gives each item's index and outcome as it finishes, on the user's cluster if there is one.
+
+    An item's failure does not stop the rest. A lost cluster does, since no item is to blame.
+    """
     if not items:
         return
-    with Executor(min(workers or default_workers(), len(items))) as executor:
+    workers = min(workers or default_workers(), len(items))
+    with open_executor(workers, cluster=Cluster.of_user()) as executor:
         indices = {executor.submit(function, item): index for index, item in enumerate(items)}
         for future in as_completed(indices):
-            error = future.exception()
+            if isinstance(error := future.exception(), ClusterUnavailable):
+                raise error
             outcome = future.result() if error is None else Refusal(describe_failure(error))
             yield indices.pop(future), outcome
-
-
-def _start_worker(prepare: Callable[[], object] | None) -> None:
-    # Ctrl-C reaches the whole process group, and the parent decides what it means.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-    if prepare:
-        prepare()
-
-
-def _exit_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
