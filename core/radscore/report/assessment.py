@@ -1,7 +1,11 @@
 """What a model made of a study: all that a report says."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
 
 from radscore.case.select import Case, Lesion
 from radscore.dicom.study import Study
@@ -43,6 +47,8 @@ class Assessment:
     inputs: str
     # More data may yet lift the refusal.
     incomplete: bool = False
+    # By an image's name, the 4 x 4 matrix by which registration moved it.
+    motion: Callable[[str], NDArray[np.float64]] | None = field(default=None, compare=False)
 
     @property
     def scored(self) -> bool:
@@ -61,17 +67,28 @@ class Assessment:
         subject = f"{finding.lesion.label}: " if finding.lesion else ""
         if (score := finding.score) is None:
             return f"{subject}NOT SCORED. {finding.reason}"
-        outcome = self.model.manifest.outcome
-        side, verdict = (
-            ("at or above", outcome.positive) if score.positive else ("below", outcome.negative)
-        )
-        # Enough digits that the probability never looks equal to a threshold that it is below.
-        digits = next(
-            (n for n in range(2, 7) if round(score.probability, n) != round(score.threshold, n)), 2
-        )
+        probability, threshold = decimals(score)
         return (
             f"{subject}{'IMAGING ONLY. ' * bool(finding.reason)}"
-            f"Probability of {outcome.name} {score.probability:.{digits}f}, "
-            f"{side} the threshold of {score.threshold:.{digits}f}: {verdict}. "
+            f"Probability of {self.model.manifest.outcome.name}: {probability}, "
+            f"{side_of(score)} the threshold of {threshold}. Class: {self.class_of(score)}. "
             f"{finding.reason or ''}"
         ).strip()
+
+    def class_of(self, score: Score) -> str:
+        outcome = self.model.manifest.outcome
+        return outcome.positive if score.positive else outcome.negative
+
+
+def side_of(score: Score) -> str:
+    return "at or above" if score.positive else "below"
+
+
+def decimals(score: Score) -> tuple[str, str]:
+    """The probability and the threshold, with digits enough to tell them apart."""
+    probability, threshold = score.probability, score.threshold
+    digits = next((n for n in range(2, 18) if f"{probability:.{n}f}" != f"{threshold:.{n}f}"), 2)
+    shown = f"{probability:.{digits}f}"
+    # Rounding must not claim certainty.
+    certain = {"0.00": "< 0.01", "1.00": "> 0.99"}
+    return certain.get(shown, shown), f"{threshold:.{digits}f}"

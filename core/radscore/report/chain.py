@@ -1,6 +1,7 @@
 """A report's place in its chain: one series for each patient, study and model name."""
 
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 
@@ -19,6 +20,8 @@ class Predecessor:
     sop_instance_uid: str
     number: int
     scored: bool
+    # By label, each lesion that it gave a score: "scored" or "imaging only".
+    lesions: Mapping[str, str] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True)

@@ -1,57 +1,81 @@
-"""Files a report under its patient and study, whatever their own headers look like."""
+"""Files an object under its patient and study, whatever their own headers look like."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime
+from importlib.metadata import version
 
 from pydicom import config
 from pydicom.datadict import dictionary_VR
-from pydicom.dataelem import DataElement
-from pydicom.dataset import Dataset
-from pydicom.valuerep import CUSTOMIZABLE_CHARSET_VR, validate_value
+from pydicom.valuerep import validate_value
 
+from radscore.dicom.fields import Damaged, Fields
 from radscore.dicom.study import Study
+from radscore.report.chain import new_uid
+from radscore.report.packing import Attributes
+from radscore.report.text import printable
+
+MAKER = "radscore"
+VERSION = version("radscore")
+# After the scanner's own series.
+SERIES_NUMBER = 9000
+# Far above what DICOM allows, and below what fits in an attribute.
+_MAX_CHARACTERS = 4096
 
 # A PACS matches on these, so they are copied even where they break the standard.
 _VERBATIM = ("PatientName", "PatientID", "PatientBirthDate", "AccessionNumber", "StudyInstanceUID")
 _EMPTY_IF_INVALID = ("StudyID", "StudyDate", "StudyTime", "ReferringPhysicianName")
-_IF_PRESENT = ("IssuerOfPatientID", "StudyDescription")
+_UNIVERSAL = ("UniversalEntityID", "UniversalEntityIDType")
+_ISSUERS = {
+    "IssuerOfPatientIDQualifiersSequence": (*_UNIVERSAL, "IdentifierTypeCode"),
+    "IssuerOfAccessionNumberSequence": (*_UNIVERSAL, "LocalNamespaceEntityID"),
+}
 
 
-def placeholder(study: Study) -> Dataset:
-    """The study with no patient, for highdicom, which rejects much that scanners write."""
-    blank = reference_to(study.header)
-    for keyword in (*_VERBATIM, *_EMPTY_IF_INVALID, "PatientSex"):
-        blank.setdefault(keyword, None)
-    return blank
+def is_ours(fields: Fields) -> bool:
+    """Whether this is a report, picture or PDF that radscore made."""
+    return fields.text("Manufacturer") == fields.text("ManufacturerModelName") == MAKER
 
 
-def reference_to(header: Dataset) -> Dataset:
-    reference = Dataset()
-    for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "SOPClassUID", "SOPInstanceUID"):
-        _put(reference, keyword, str(header.get(keyword) or ""))
-    return reference
+def new_object(study: Study, sop_class: str) -> Attributes:
+    """What all our objects have: the patient, the study, their maker and their time."""
+    fields, now = study.source.fields, datetime.now()
+    sex = fields.text("PatientSex")
+    attributes: Attributes = {
+        **dict.fromkeys(_VERBATIM, ""),
+        **_copied(fields, (*_VERBATIM, "IssuerOfPatientID")),
+        **{keyword: _if_valid(fields, keyword) for keyword in _EMPTY_IF_INVALID},
+        "StudyDescription": _if_valid(fields, "StudyDescription") or None,
+        "PatientSex": sex if sex in ("M", "F", "O") else "",
+        "SOPClassUID": sop_class,
+        "SOPInstanceUID": new_uid(),
+        "Manufacturer": MAKER,
+        "ManufacturerModelName": MAKER,
+        "SoftwareVersions": VERSION,
+    }
+    for stem in ("Content", "InstanceCreation"):
+        attributes |= {f"{stem}Date": f"{now:%Y%m%d}", f"{stem}Time": f"{now:%H%M%S}"}
+    for sequence, keywords in _ISSUERS.items():
+        with suppress(Damaged):
+            if issuer := _copied(fields.item(sequence), keywords):
+                attributes[sequence] = [issuer]
+    return attributes
 
 
-def file_under(report: Dataset, study: Study) -> None:
-    """Call it last: it also picks the character set for all of the report's text."""
-    text = study.source.fields.text
-    for keyword in (*_VERBATIM, *filter(text, _IF_PRESENT)):
-        _put(report, keyword, text(keyword))
-    for keyword in _EMPTY_IF_INVALID:
-        _put(report, keyword, text(keyword) if _is_valid(keyword, text(keyword)) else "")
-    report.PatientSex = text("PatientSex") if text("PatientSex") in ("M", "F", "O") else ""
-
-    everything = "".join(
-        str(element.value) for element in report.iterall() if element.VR in CUSTOMIZABLE_CHARSET_VR
-    )
-    # An older PACS may not know UTF-8.
-    report.SpecificCharacterSet = "ISO_IR 100" if max(everything) <= "\xff" else "ISO_IR 192"
+def _copied(fields: Fields, keywords: Iterable[str]) -> Attributes:
+    return {key: value[:_MAX_CHARACTERS] for key in keywords if (value := fields.text(key))}
 
 
-def _put(dataset: Dataset, keyword: str, value: str) -> None:
-    dataset.add(DataElement(keyword, dictionary_VR(keyword), value, validation_mode=config.IGNORE))
-
-
-def _is_valid(keyword: str, value: str) -> bool:
+def _if_valid(fields: Fields, keyword: str) -> str:
+    value, vr = fields.text(keyword), dictionary_VR(keyword)
     try:
-        validate_value(dictionary_VR(keyword), value, config.RAISE)
+        validate_value(vr, value, config.RAISE)
     except ValueError:
-        return False
-    return "\\" not in value
+        return ""
+    # pydicom lets these pass: a range, which only a query may hold, and a sixth part of a name.
+    excess = "-" in value if vr in ("DA", "TM") else vr == "PN" and _has_six_parts(value)
+    return "" if excess or "\\" in value or value != printable(value) else value
+
+
+def _has_six_parts(name: str) -> bool:
+    return any(group.count("^") > 4 for group in name.split("="))

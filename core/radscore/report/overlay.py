@@ -12,12 +12,13 @@ from radscore.volume import Volume
 COLOURS = ("#ffb000", "#56b4e9", "#dc267f", "#00c896", "#f0e442", "#9d86ff")
 LINE_PIXELS = 2
 CAPTION_PIXELS = 22
-# For each anatomical normal: the patient axes that point right and down, and what lies there.
-_VIEWS = (
-    ((0, 1, 0), (0, 0, -1), "APHF"),
-    ((1, 0, 0), (0, 0, -1), "RLHF"),
-    ((1, 0, 0), (0, 1, 0), "RLAP"),
-)
+# For each anatomical normal: the patient axes that point right and down.
+_VIEWS = (((0, 1, 0), (0, 0, -1)), ((1, 0, 0), (0, 0, -1)), ((1, 0, 0), (0, 1, 0)))
+# The sine of 15 degrees: a direction that leans further gets a second letter.
+_OBLIQUE = 0.26
+
+# Left, right, top and bottom.
+Sides = tuple[str, str, str, str]
 
 
 def draw_overlay(
@@ -28,10 +29,10 @@ def draw_overlay(
     The slice is that of the first mask's largest area, unless `z` names another.
     """
     if z is None:
-        z = int(np.argmax(_areas(masks[0]))) if masks else image.grid.size[2] // 2
+        z = largest_slice(masks[0]) if masks else image.grid.size[2] // 2
     grey, extent_mm, letters = as_viewed(image, z)
     width, height = (max(round(size * mm / max(extent_mm)), 1) for mm in extent_mm)
-    low, high = _window(image, masks, z)
+    low, high = window_for(image, masks, z)
     scaled = Image.fromarray(((grey - low) * (255 / (high - low))).astype(np.float32))
     levels = np.clip(np.asarray(scaled.resize((width, height), Image.Resampling.BICUBIC)), 0, 255)
     picture = Image.fromarray(levels.astype(np.uint8)).convert("RGB")
@@ -41,7 +42,7 @@ def draw_overlay(
         picture.paste(COLOURS[number % len(COLOURS)], mask=Image.fromarray(outline))
     square = Image.new("RGB", (size, size))
     square.paste(picture, ((size - width) // 2, (size - height) // 2))
-    places = ((12, size / 2), (size - 12, size / 2), (size / 2, 12), (size / 2, size - 12))
+    places = ((16, size / 2), (size - 16, size / 2), (size / 2, 12), (size / 2, size - 12))
     for letter, place in zip(letters, places, strict=True):
         _write(square, place, letter, anchor="mm")
     return square
@@ -68,6 +69,14 @@ def draw_sheet(
     return sheet
 
 
+def largest_slice(mask: Volume) -> int:
+    """Of equals the middle one, whichever way the slices are stored."""
+    areas, normal = _areas(mask), mask.grid.steps[:, 2]
+    largest = np.flatnonzero(areas == areas.max())
+    rising = largest if normal[np.argmax(np.abs(normal))] > 0 else largest[::-1]
+    return int(rising[len(rising) // 2])
+
+
 def _areas(mask: Volume) -> NDArray[np.intp]:
     return np.array([np.count_nonzero(plane) for plane in mask.array])
 
@@ -84,23 +93,28 @@ def _slices_to_show(image: Volume, masks: Sequence[Volume]) -> list[int]:
     return sorted(list(dict.fromkeys(shown))[:3])
 
 
-def as_viewed(volume: Volume, z: int) -> tuple[NDArray[np.float64], tuple[float, float], str]:
+def as_viewed(volume: Volume, z: int) -> tuple[NDArray[np.float64], tuple[float, float], Sides]:
     """The slice turned to the usual view, its width and height in mm, and its sides' letters."""
     grid = volume.grid
     along, down, normal = np.reshape(grid.direction, (3, 3)).T
-    right, below, letters = _VIEWS[int(np.argmax(np.abs(normal)))]
+    right, below = _VIEWS[int(np.argmax(np.abs(normal)))]
     plane = volume.array[z].astype(float)
     extent = grid.size[0] * grid.spacing[0], grid.size[1] * grid.spacing[1]
-    if abs(down @ right) > abs(along @ right):
+    if abs(down @ right) + abs(along @ below) > abs(along @ right) + abs(down @ below):
         plane, along, down, extent = plane.T, down, along, (extent[1], extent[0])
-    return (
-        plane[:: 1 if down @ below > 0 else -1, :: 1 if along @ right > 0 else -1],
-        extent,
-        letters,
-    )
+    across, downwards = (1 if along @ right > 0 else -1), (1 if down @ below > 0 else -1)
+    along, down = across * along, downwards * down
+    sides = _letters(-along), _letters(along), _letters(-down), _letters(down)
+    return plane[::downwards, ::across], extent, sides
 
 
-def _window(image: Volume, masks: Sequence[Volume], z: int) -> tuple[float, float]:
+def _letters(direction: NDArray[np.float64]) -> str:
+    """Where a direction points, such as "L" or, if it is oblique, "LP"."""
+    axes = [axis for axis in np.argsort(-np.abs(direction)) if abs(direction[axis]) > _OBLIQUE]
+    return "".join(("RL", "AP", "FH")[axis][int(direction[axis] > 0)] for axis in axes)
+
+
+def window_for(image: Volume, masks: Sequence[Volume], z: int) -> tuple[float, float]:
     plane = image.array[z]
     low, high = np.percentile(plane, (1, 99.7))
     inside = plane[masks[0].array[z]] if masks else ()
@@ -111,9 +125,9 @@ def _window(image: Volume, masks: Sequence[Volume], z: int) -> tuple[float, floa
     return float(low), float(high) if high > low else float(low) + 1
 
 
-def outline_of(inside: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def outline_of(inside: NDArray[np.bool_], pixels: int = LINE_PIXELS) -> NDArray[np.bool_]:
     core = inside
-    for _ in range(LINE_PIXELS):
+    for _ in range(pixels):
         padded = np.pad(core, 1)
         core = core & padded[:-2, 1:-1] & padded[2:, 1:-1] & padded[1:-1, :-2] & padded[1:-1, 2:]
     return inside & ~core
