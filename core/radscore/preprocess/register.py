@@ -40,7 +40,7 @@ def find_motion(
     radius = float(np.linalg.norm(indices.std(axis=1) * grid.spacing))
     to_moving = np.eye(4)
     for spacing_mm, samples, first, last in LEVELS:
-        metric = MutualInformation(*pairs[spacing_mm], samples)
+        metric = MutualInformation(*pairs[spacing_mm], to_moving, samples)
         to_moving = _climb(metric, to_moving, centre, radius, first, last)
     _require_match(to_moving, *judged, tissues)
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from radscore.runtime.jit import kernel
-from radscore.volume import Volume
+from radscore.volume import Grid, Volume
 
 Floats = NDArray[np.float64]
 
@@ -28,12 +28,10 @@ def probe(image: Volume, points: Floats, motion: Floats) -> Floats:
 
 
 class MutualInformation:
-    def __init__(self, fixed: Volume, moving: Volume, samples: int) -> None:
-        """Neither image may be blank."""
-        count = min(samples, fixed.array.size)
-        steps = [_PLASTIC_NUMBER**-1, _PLASTIC_NUMBER**-2, 1 / count]
-        indices = (np.arange(count)[:, None] + 0.5) * steps % 1 * np.subtract(fixed.grid.size, 1)
-        points = np.einsum("nj,ij->ni", indices, fixed.grid.steps) + fixed.grid.origin
+    def __init__(self, fixed: Volume, moving: Volume, motion: Floats, samples: int) -> None:
+        """Takes about `samples` points where the images overlap after `motion`."""
+        shared = np.isfinite(probe(moving, _spread(fixed.grid, 2000), motion)[:, 0]).mean()
+        points = _spread(fixed.grid, min(int(samples / max(shared, 0.1)), fixed.array.size))
         fixed, self._moving = _in_bins(fixed), _in_bins(moving)
         values = probe(fixed, points, np.eye(4))[:, 0]
         self._points = np.ascontiguousarray(points[np.isfinite(values)])
@@ -55,6 +53,14 @@ class MutualInformation:
         moment = (pull[:, :3] - np.outer(force, centre)) @ motion[:3, :3].T
         torque = (moment - moment.T)[[2, 0, 1], [1, 2, 0]]
         return np.concatenate([torque, force])
+
+
+def _spread(grid: Grid, count: int) -> Floats:
+    steps = [_PLASTIC_NUMBER**-1, _PLASTIC_NUMBER**-2, 1 / count]
+    shares = np.outer(steps, np.arange(count) + 0.5)
+    shares -= np.floor(shares)
+    extent = grid.steps * np.subtract(grid.size, 1)
+    return np.ascontiguousarray(np.einsum("ij,jn->in", extent, shares).T + grid.origin)
 
 
 def _in_bins(image: Volume) -> Volume:
