@@ -79,6 +79,17 @@ def test_a_case_unlike_training_is_told_apart(study, model, features):
     assert "unlike the training" in model.unlike_training({n: 4 * v for n, v in features.items()})
 
 
+def test_recorded_deciles_are_those_of_new_cases(tmp_path):
+    """On noise, the fitted model all but separates its own rows, and no others."""
+    study = study_of("auto", made_up_table(200, 400, signal=0), tmp_path, split="random")
+    deciles = bundle_of(study, tmp_path / "model").cohort.probability_deciles
+    own, new = (
+        np.ptp(np.quantile(scored.predictions.probabilities["Fusion"], [0.1, 0.9]))
+        for scored in (study.training, study.validated[0])
+    )
+    assert abs(np.ptp(deciles) - new) < abs(np.ptp(deciles) - own)
+
+
 def test_no_id_or_row_of_a_patient_is_in_the_documents(study, model):
     cases = study.training.cases
     text = "".join(path.read_text() for path in model.path.glob("*.json"))

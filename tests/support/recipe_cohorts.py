@@ -3,8 +3,11 @@
 import numpy as np
 
 from radscore.phantom.study import phantom_study, write_study
+from radscore.volume import Grid
 from support.made_up_tables import write_table
 
+# Only the part of the phantom around its lesion, since recipes resample whole images to 1 mm.
+GRID = Grid((40, 40, 13), (1.6, 1.6, 3.2), (-31.2, -31.2, -19.2))
 STUDIES = {
     "hnscc-ki67": {"sequences": ("T2FS", "T1C"), "drawn_on": ("T2FS", "T1C")},
     "meningioma-ki67": {
@@ -25,7 +28,7 @@ LEVELS = {
 
 def new_study(recipe, seed, positive, **options):
     """The datasets of one patient. Cohorts use the seeds below 1000."""
-    return phantom_study(seed, positive=positive, **(STUDIES[recipe] | options))
+    return phantom_study(seed, positive=positive, grid=GRID, **(STUDIES[recipe] | options))
 
 
 def clinical_values(recipe, seed, positive):
@@ -37,7 +40,7 @@ def clinical_values(recipe, seed, positive):
     }
 
 
-def write_cohort(recipe, folder, patients=20, repeats=0):
+def write_cohort(recipe, folder, patients=24, repeats=0):
     """Gives the cohort file. The first `repeats` patients are contoured again by another reader."""
     rows = []
     for seed in range(patients):

@@ -15,6 +15,7 @@ from openpyxl import Workbook
 from radscore.errors import Refusal
 from radscore.tables import read
 from radscore.tables.read import read_table
+from radscore.tables.table import MAX_NUMBER
 from radscore.tables.write import write_csv
 
 CLEAN = """\
@@ -214,7 +215,7 @@ def test_outcomes(table_of):
 
 
 texts = st.text("=+-@'\",;\t\n aé1.", max_size=6).map(str.strip)
-floats = st.floats(allow_infinity=False)
+floats = st.floats(-MAX_NUMBER, MAX_NUMBER) | st.just(float("nan"))
 
 
 @given(st.lists(st.tuples(texts, floats), min_size=1, max_size=8))

@@ -65,6 +65,23 @@ def test_a_bad_cell_is_named(column, cell, table, tmp_path):
         study_of("auto", table, tmp_path)
 
 
+def test_a_slip_in_a_category_does_not_become_a_level(table, tmp_path):
+    table["stage"][10] += "."
+    with pytest.raises(Refusal, match="row 12, column 'stage'"):
+        study_of("auto", table, tmp_path)
+
+
+def test_columns_that_nobody_asked_for_are_named(table, tmp_path):
+    notes = " ".join(study_of("auto", table, tmp_path).account.notes)
+    assert "taken as clinical inputs: age, stage (I, II, III)." in notes
+
+
+def test_external_is_not_passed_over_where_a_column_splits(table, tmp_path):
+    table |= {"split": ["train", "test"] * 40, "centre": ["A"] * 60 + ["B"] * 20}
+    with pytest.raises(Refusal, match="already splits"):
+        study_of("auto", table, tmp_path, external=("B",))
+
+
 def test_rows_without_an_id_are_patients_of_their_own(table, tmp_path):
     table["id"][3] = table["id"][4] = table["id"][5] = table["outcome"][5] = ""
     study = study_of("auto", table, tmp_path)

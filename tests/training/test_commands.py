@@ -8,6 +8,7 @@ from scipy.stats import zscore
 from radscore.model.bundle import open_bundle
 from radscore.model.recipe import load_recipe
 from radscore.model.roc import auc
+from radscore_training.export.bundle import Naming, write_bundle
 from radscore_training.settings import Training
 from support.made_up_tables import (
     PAPERS,
@@ -69,6 +70,31 @@ def test_the_seed_decides_the_bundle_and_the_thread_count_does_not(name, tmp_pat
         study = study_of(name, table, tmp_path, seed=seed, clinical=("age",))
         digests.append(bundle_of(study, tmp_path / "model").digest)
     assert digests[0] == digests[1] != digests[2]
+
+
+def test_bundles_that_differ_at_all_differ_in_version(tmp_path):
+    study, versions = study_of("auto", made_up_table(), tmp_path, split="random"), []
+    for methods in (["One way."], ["One way."], ["Another way."]):
+        write_bundle(study, Naming(), methods, tmp_path / "model")
+        versions.append(open_bundle(tmp_path / "model").manifest.version)
+    assert versions[0] == versions[1] != versions[2]
+
+
+@pytest.mark.parametrize(
+    ("column", "predicts", "named"),
+    [
+        ("outcome", None, "Ki-67 of 10% or more"),
+        ("relapse", None, "relapse"),
+        ("outcome", "early relapse", "early relapse"),
+    ],
+)
+def test_a_model_claims_only_the_outcome_that_it_learned(column, predicts, named, tmp_path):
+    table = made_up_table()
+    table[column] = table.pop("outcome")
+    study = study_of("gist-ki67", table, tmp_path, outcome=column)
+    write_bundle(study, Naming(predicts=predicts), [], tmp_path / "model")
+    assert open_bundle(tmp_path / "model").manifest.outcome.name == named
+    assert ("Ki-67" in (tmp_path / "model" / "model-card.md").read_text()) == ("Ki-67" in named)
 
 
 def test_evaluate_follows_the_given_folds(tmp_path):

@@ -1,5 +1,7 @@
 """Validation data teaches nothing."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -7,7 +9,7 @@ from radscore.errors import Refusal
 from radscore.model.recipe import load_recipe
 from radscore.model.roc import auc
 from radscore_training.options import Options
-from radscore_training.study import read_source, run_evaluation
+from radscore_training.study import read_source, run_evaluation, run_study
 from support.made_up_tables import (
     PAPERS,
     bundle_of,
@@ -98,3 +100,29 @@ def test_a_column_that_parts_a_patient_is_refused(tmp_path):
     table = twice_over(made_up_table(30), 1e-3) | {"split": ["train"] * 45 + ["test"] * 15}
     with pytest.raises(Refusal, match="row 47, column 'split': row 17 is the same patient"):
         study_of("auto", table, tmp_path)
+
+
+def test_a_copy_of_a_training_row_cannot_validate(tmp_path):
+    table = twice_over(made_up_table(30), 0) | {"split": ["train"] * 45 + ["test"] * 15}
+    with pytest.raises(Refusal, match="row 17 is the same patient"):
+        study_of("auto", table | {"id": list(range(60))}, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("id_column", "stated", "in_dicom", "patients"),
+    [
+        ("id", None, [row // 2 for row in range(60)], 30),
+        ("Patient ID", None, [row // 2 for row in range(60)], 30),
+        ("id", ["A", ""] + [""] * 58, [row // 2 for row in range(60)], 30),
+        ("id", [row // 3 for row in range(60)], ["Anonymous"] * 60, 20),
+    ],
+)
+def test_dicom_patient_ids_hold_unless_a_column_says_otherwise(
+    id_column, stated, in_dicom, patients, tmp_path
+):
+    table, recipe = made_up_table(60), load_recipe("auto")
+    table[id_column] = table.pop("id")
+    path = write_table(table | ({"patient": stated} if stated else {}), tmp_path / "table.csv")
+    source = replace(read_source(recipe, Options(), None, path), patients=list(map(str, in_dicom)))
+    scored = run_study(recipe, source, Options()).validated[0]
+    assert len(set(zip(scored.cases.patients, scored.folds, strict=True))) == patients

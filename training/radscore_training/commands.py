@@ -53,6 +53,7 @@ def train(
     combat: Combat = False,
     name: str | None = None,
     version: str | None = None,
+    predicts: str | None = None,
     population: str | None = None,
     seed: Seed = 0,
     rules: Rules = None,
@@ -73,7 +74,9 @@ def train(
     name
         The model's name, if not the recipe's.
     version
-        The model's version, if not a digest of its content.
+        The model's version, such as 2. By default it is a digest, which is new for each new model.
+    predicts
+        The outcome as reports name it, such as "lung metastasis".
     population
         The patients that the model is for, in words.
     overwrite
@@ -95,7 +98,7 @@ def train(
         rules=rules,
         workers=workers,
     )
-    naming = {"name": name, "version": version, "population": population}
+    naming = {"name": name, "version": version, "predicts": predicts, "population": population}
     tasks.train(recipe, cohort, features, options, naming, out, overwrite)
 
 

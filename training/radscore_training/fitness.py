@@ -46,8 +46,18 @@ def fit_to_train(
             f"{listed(names[~whole].tolist(), 3)}."
         )
         cases = cases.with_columns(names[whole].tolist())
-    seen = [_as_seen(each, cases, account) for each in inputs]
-    return replace(cases, inputs=[each for each in seen if each]), scanners
+    inputs = [seen for each in inputs if (seen := _as_seen(each, cases, account))]
+    taken = [
+        f"{each.name} ({', '.join(each.levels)})" if each.levels else each.name
+        for each in inputs
+        if each.name in unasked
+    ]
+    if taken:
+        account.notes.append(
+            f"These columns were taken as clinical inputs: {', '.join(taken)}. Leave out with "
+            "--ignore any that will not be known when a patient is scored."
+        )
+    return replace(cases, inputs=inputs), scanners
 
 
 def fit_to_score(
@@ -93,7 +103,8 @@ def require_both_classes(cases: Cases, least: int, what: str, account: Account) 
         f"at least {least} of each."
         + (f" Cases were left out: {left_out}." if reasons else "")
         + (
-            " Rows that share a patient ID count once; a column 'patient' overrides DICOM's."
+            " Rows that share a patient ID count once; a column 'patient' beside 'id' overrides "
+            "DICOM's."
             if len(set(cases.patients)) < len(cases)
             else ""
         )

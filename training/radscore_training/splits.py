@@ -39,6 +39,11 @@ def split_cases(
 ) -> tuple[Cases, list[HeldOut]]:
     """With nothing held out, the procedure is to be cross-validated."""
     if "split" in cases.labels:
+        if options.external:
+            raise Refusal(
+                f"The column '{source.roles.named['split']}' already splits the cases. Mark the "
+                "centre's rows as external there, or choose a method with --split."
+            )
         return _as_marked(cases, source, account)
     method = options.split or split.method
     held = []
@@ -148,6 +153,6 @@ def _refuse_parted(cases: Cases, sides: Labels, source: Source, column: str) -> 
             rows = table_rows(cases)
             raise Refusal(
                 f"{source.table.cell(rows[place], column)}: row "
-                f"{source.table.row_numbers[rows[other]]} is the same patient, with another value. "
-                "One patient cannot be on both sides of a split."
+                f"{source.table.row_numbers[rows[other]]} is the same patient (by ID, or by equal "
+                "features), with another value. One patient cannot be on both sides of a split."
             )

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from radscore.errors import Refusal
 from radscore.model import manifest as layout
 from radscore.model.clinical import ClinicalValue, encode_clinical, parse_clinical, plain
-from radscore.model.graphs import Graphs
+from radscore.model.graphs import ERRORS, Graphs
 from radscore.model.manifest import CohortSummary, Manifest
 from radscore.model.shapley import Floats, shapley_values
 
@@ -177,17 +177,20 @@ def open_bundle(path: str | Path) -> Model:
         )
     manifest = Manifest.from_data(document, path / layout.MANIFEST)
     needed = {layout.SIGNATURE, layout.COHORT, *[layout.FUSION] * bool(manifest.clinical)}
+    needed |= {layout.PHANTOM} if manifest.phantom_case else set()
     if missing := needed - set(files):
         raise Refusal(f"The model in {path} lacks {', '.join(sorted(missing))}.")
-    cohort = path / layout.COHORT
-    model = Model(
-        path=path,
-        digest=hashlib.sha256(sums).hexdigest(),
-        manifest=manifest,
-        cohort=CohortSummary.from_data(_parse(files[layout.COHORT], cohort), cohort),
-        graphs=Graphs(files[layout.SIGNATURE], files.get(layout.FUSION)),
-    )
-    _check_typical_cases(model)
+    file = path / layout.COHORT
+    cohort = CohortSummary.from_data(_parse(files[layout.COHORT], file), file)
+    if not cohort.describes(manifest):
+        raise Refusal(f"{file} does not have the features and inputs that the manifest names.")
+    try:
+        graphs = Graphs(files[layout.SIGNATURE], files.get(layout.FUSION))
+        model = Model(path, hashlib.sha256(sums).hexdigest(), manifest, cohort, graphs)
+        _check_typical_cases(model)
+    except ERRORS as error:
+        problem = " ".join(str(error).split())
+        raise Refusal(f"onnxruntime cannot run the model in {path}: {problem}") from None
     return model
 
 

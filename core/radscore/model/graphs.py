@@ -5,8 +5,19 @@ from typing import Any
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
+from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
 from radscore.model.shapley import Floats
+
+# onnxruntime's errors share no base class.
+ERRORS = (
+    errors.Fail,
+    errors.InvalidArgument,
+    errors.InvalidGraph,
+    errors.InvalidProtobuf,
+    errors.NotImplemented,
+    errors.RuntimeException,
+)
 
 
 class Graphs:
@@ -14,7 +25,7 @@ class Graphs:
 
     def __init__(self, signature: bytes, fusion: bytes | None) -> None:
         self._signature = _session(signature)
-        self._fusion = _session(fusion) if fusion else None
+        self._fusion = None if fusion is None else _session(fusion)
 
     def signature(self, features: Floats, scanners: NDArray[np.int64]) -> tuple[Floats, Floats]:
         """Rad-scores and imaging-only probabilities. Scanners are places in the manifest's list."""
@@ -42,5 +53,6 @@ def _session(graph: bytes) -> Any:
     options = onnxruntime.SessionOptions()
     # One thread and no rewriting, so that a sum is always taken in the same order.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4  # Its errors are raised too.
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])

@@ -111,10 +111,23 @@ class CohortSummary(Schema):
     highest: tuple[float, ...]
     # The share of features that may be far outside that range.
     outlying_share: Probability
-    # For watching drift: the nine inner deciles of each feature, of the final model's
-    # probabilities for its training cases, and of each clinical number; and each level's share.
+    # For watching drift: the nine inner deciles of each feature, of the training cases'
+    # cross-fitted probabilities, and of each clinical number; and each level's share.
     feature_deciles: tuple[tuple[float, ...], ...] = ()
     probability_deciles: tuple[float, ...] = ()
     imaging_probability_deciles: tuple[float, ...] = ()
     clinical_deciles: dict[str, tuple[float, ...]] = {}
     level_shares: dict[str, dict[str, float]] = {}
+
+    def describes(self, manifest: Manifest) -> bool:
+        def fits(wanted: ClinicalInput, value: ClinicalValue | None) -> bool:
+            return value in wanted.levels if wanted.levels else isinstance(value, float)
+
+        rows = [self.lowest, self.highest, *(case.features for case in self.typical)]
+        return (
+            all(len(row) == len(manifest.features) for row in rows)
+            and all(
+                fits(i, c.clinical.get(i.name)) for i in manifest.clinical for c in self.typical
+            )
+            and set(manifest.scanners) <= {case.scanner for case in self.typical}
+        )

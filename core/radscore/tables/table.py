@@ -14,6 +14,8 @@ from radscore.errors import Refusal
 from radscore.tables import cells
 from radscore.tables.cells import MARKS, Mark
 
+# No measurement is larger, and sums of squares of these do not overflow.
+MAX_NUMBER = 1e100
 # Row numbers that pandas or R added, and pyradiomics' notes on its run: never measurements.
 _BOOKKEEPING = re.compile(r"unnamed: \d+$|(.*[_.])?(diagnostics|general_info)_", re.IGNORECASE)
 # A point that may separate thousands, and one that cannot, in cells joined by line breaks.
@@ -85,8 +87,9 @@ class Table:
         column = self.require(column)
         numbers = self._plain(column)
         numbers = self._spelt(column) if numbers is None else numbers.copy()
-        if (infinite := np.isinf(numbers)).any():
-            raise self._refusal(int(infinite.argmax()), column, "is not a finite number")
+        if (huge := np.abs(numbers) > MAX_NUMBER).any():
+            problem = f"is not a finite number below {MAX_NUMBER:g}"
+            raise self._refusal(int(huge.argmax()), column, problem)
         return numbers
 
     def matrix(self, columns: Sequence[str]) -> NDArray[np.float64]:

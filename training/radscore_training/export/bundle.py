@@ -35,6 +35,7 @@ class Naming(Schema):
     name: ModelName | None = None
     version: layout.Version | None = None
     population: str | None = None
+    predicts: str | None = None
 
 
 @dataclass(frozen=True)
@@ -89,10 +90,10 @@ def write_bundle(study: Study, naming: Naming, methods: Sequence[str], folder: P
         files[layout.PHANTOM] = case.archive
     manifest = _manifest(study, naming, phantom_case)
     if naming.version is None:
-        content = hashlib.sha256(checksums(files) + manifest.model_dump_json().encode())
+        # Of every file, since bundles that differ at all may not share a name and version.
+        content = hashlib.sha256(checksums(files | _documents(manifest, methods)))
         manifest = manifest.model_copy(update={"version": content.hexdigest()[:8]})
-    files[layout.MANIFEST] = manifest.model_dump_json(indent=1).encode() + b"\n"
-    files[layout.CARD] = model_card(manifest, methods).encode()
+    files |= _documents(manifest, methods)
     files[layout.CHECKSUMS] = checksums(files)
 
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -107,11 +108,21 @@ def write_bundle(study: Study, naming: Naming, methods: Sequence[str], folder: P
         draft.rename(folder)
 
 
+def _documents(manifest: Manifest, methods: Sequence[str]) -> dict[str, bytes]:
+    return {
+        layout.MANIFEST: manifest.model_dump_json(indent=1).encode() + b"\n",
+        layout.CARD: model_card(manifest, methods).encode(),
+    }
+
+
 def _manifest(study: Study, naming: Naming, phantom_case: PhantomCase | None) -> Manifest:
     recipe, made_by, predictor = study.recipe, study.source.recipe, study.predictor
     column = study.source.roles.outcome
-    # A table of unknown origin with an outcome of its own borrows only the recipe's method.
-    borrowed = made_by is None and name_key(column) not in OUTCOME_NAMES
+    outcome = recipe.outcome or Outcome(name=column)
+    # An outcome of the user's own borrows only the recipe's method, and none of its claims.
+    borrowed = name_key(column) not in (*OUTCOME_NAMES, name_key(outcome.name))
+    if borrowed or naming.predicts:
+        outcome = Outcome(name=naming.predicts or column)
     scope = made_by.scope if made_by else Scope() if borrowed else recipe.scope
     if naming.population:
         scope = scope.model_copy(update={"population": naming.population})
@@ -119,8 +130,8 @@ def _manifest(study: Study, naming: Naming, phantom_case: PhantomCase | None) ->
     return Manifest(
         name=naming.name or recipe.name,
         version=naming.version or "0",
-        description="" if borrowed else recipe.description,
-        outcome=recipe.outcome if recipe.outcome and not borrowed else Outcome(name=column),
+        description="" if borrowed or naming.predicts else recipe.description,
+        outcome=outcome,
         scope=scope,
         imaging=made_by.imaging if made_by else None,
         features=tuple(predictor.signature.preparation.features),

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from radscore.model.clinical import ClinicalInput
 from radscore.model.manifest import Manifest, Validation
 from radscore.model.scope import Limits
+from radscore_training.outputs.methods import sequence_name
 
 
 def model_card(manifest: Manifest, methods: Sequence[str]) -> str:
@@ -21,7 +22,7 @@ def model_card(manifest: Manifest, methods: Sequence[str]) -> str:
         "Population": scope.population,
         "Modality": scope.modality,
         "Body parts": ", ".join(scope.body_parts),
-        "Sequences": imaging and ", ".join(i.sequence or n for n, i in imaging.images.items()),
+        "Sequences": imaging and ", ".join(map(sequence_name, imaging.images.values())),
         "Segments": imaging and ", ".join(s for r in imaging.regions.values() for s in r.segments),
         "Lesion volume": _range(scope.lesion_volume_ml, "ml"),
         "Slice thickness": _range(scope.slice_thickness_mm, "mm"),
@@ -49,7 +50,7 @@ def model_card(manifest: Manifest, methods: Sequence[str]) -> str:
 
 
 def _range(limits: Limits | None, unit: str) -> str | None:
-    return f"{limits.min:.3g} to {limits.max:.4g} {unit}".strip() if limits else None
+    return f"{limits.min:.4g} to {limits.max:.5g} {unit}".strip() if limits else None
 
 
 def _input(each: ClinicalInput) -> str:

@@ -20,8 +20,12 @@ def summarise(predictor: Predictor, cases: Cases) -> CohortSummary:
     preparation = predictor.signature.preparation
     values = cases.with_columns(preparation.features).values
     typical = _typical(predictor, cases)
-    answers, own = predictor.predict(typical), predictor.predict(cases).probabilities
-    inputs = predictor.fusion.inputs if predictor.fusion else ()
+    answers, fusion = predictor.predict(typical), predictor.fusion
+    inputs = fusion.inputs if fusion else ()
+    # A model is surer of the cases that it was fitted on than it will be of any new one.
+    cross_fitted = predictor.signature.cross_fitted
+    imaging = predictor.signature.calibration.apply(cross_fitted)
+    fused = fusion.probabilities(cases, cross_fitted) if fusion else imaging
     rows = typical.with_columns(preparation.features).values
     return CohortSummary(
         typical=tuple(
@@ -39,8 +43,8 @@ def summarise(predictor: Predictor, cases: Cases) -> CohortSummary:
         highest=values.max(axis=0).tolist(),
         outlying_share=_outlying_share(values),
         feature_deciles=_deciles(values),
-        probability_deciles=_deciles(own[FUSION]),
-        imaging_probability_deciles=_deciles(own[RADIOMICS]),
+        probability_deciles=_deciles(fused),
+        imaging_probability_deciles=_deciles(imaging),
         clinical_deciles={i.name: _deciles(cases.clinical[i.name]) for i in inputs if not i.levels},
         level_shares={
             i.name: {level: float((cases.clinical[i.name] == level).mean()) for level in i.levels}

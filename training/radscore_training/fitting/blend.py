@@ -2,7 +2,7 @@
 
 Radiomics tables have many weak, correlated, heavy-tailed features and few cases. Picking a few
 features, or tuning on so few cases, mostly fits noise; so every feature stays, weighted by its
-correlation with the outcome, and the settings are fixed. docs/training.md has the evidence.
+correlation with the outcome, and the settings are fixed.
 """
 
 import numpy as np

@@ -91,4 +91,4 @@ def tamed(x: Values) -> Values:
 
 def varies(x: Floats) -> np.ndarray[tuple[int], np.dtype[np.bool_]]:
     """Which columns differ by more than rounding."""
-    return np.asarray(np.ptp(x, axis=0) > 1e-10 * np.abs(x).max(axis=0))
+    return np.asarray(np.ptp(x, axis=0) > 1e-10 * np.abs(x).max(axis=0) + 1e-100)

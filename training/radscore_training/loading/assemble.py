@@ -44,7 +44,7 @@ def assemble(source: Source, clinical: Clinical, recipe: Recipe, account: Accoun
     roles = ("centre", "scanner", "split", "fold")
     labels = {role: labels_of(named[role]) for role in roles if role in named}
     if source.scanners is not None:
-        labels["scanner"] = np.array(source.scanners)
+        labels["scanner"] = np.array(one_spelling(source.scanners))
     labels |= {"row": np.array(rows).astype(str), "id": np.array(source.ids)}
     # A case with no id goes by its row in messages, and is a patient of its own.
     ids = [c or f"row {table.row_numbers[r]}" for c, r in zip(source.ids, rows, strict=True)]
@@ -93,13 +93,17 @@ def _patients(source: Source, order: Rows) -> Rows:
     """Rows are one patient's if they share an id, a patient's identifier or all their features."""
     named = source.roles.named
     ties: list[Sequence[Hashable]] = [[_id_key(case) if case else None for case in source.ids]]
-    patients = source.patients
-    if "patient" in named:
+    stated = [""] * len(order)
+    if "patient" in named and named["patient"] != named.get("id"):
         column = source.table.labels(named["patient"])
-        patients = [column[row] for row in source.rows]
-    if patients is not None:
-        ties.append([_id_key(patient) if patient else None for patient in patients])
-    if len(source.columns) >= _FEATURES_THAT_IDENTIFY and not {"fold", "split"} & set(named):
+        stated = [column[row] for row in source.rows]
+    ties.append([_id_key(patient) if patient else None for patient in stated])
+    if source.patients is not None:
+        # An anonymiser may give everyone one ID, so the user's column prevails where it is whole.
+        in_doubt = {own for own, given in zip(source.patients, stated, strict=True) if not given}
+        ties.append([_id_key(own) if own and own in in_doubt else None for own in source.patients])
+    # Given folds are for comparing with other tools, which take like rows for different cases.
+    if len(source.columns) >= _FEATURES_THAT_IDENTIFY and "fold" not in named:
         ties.append([row.tobytes() if np.isfinite(row).any() else None for row in source.values])
     links = [(place, place) for place in range(len(order))]
     for keys in ties:

@@ -1,6 +1,7 @@
 """Which columns are clinical inputs, of what type, and their values."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -97,9 +98,12 @@ def listed(names: Sequence[str], most: int = 8) -> str:
 
 
 def one_spelling(labels: Sequence[str]) -> list[str]:
-    """The labels, spelt alike where only letter case or spaces differ."""
-    spellings = {plain(label): label for label in sorted(set(labels), reverse=True)}
-    return [spellings[plain(label)] for label in labels]
+    """The labels, spelt alike where only letter case, spaces or a closing point differ."""
+    keys = {
+        label: plain(unicodedata.normalize("NFKC", label)).rstrip(".,;") for label in set(labels)
+    }
+    spellings = {keys[label]: label for label in sorted(keys, reverse=True)}
+    return [spellings[keys[label]] for label in labels]
 
 
 def _infer(table: Table, column: str) -> ClinicalInput | None:

@@ -99,8 +99,11 @@ def read_features(
     record = read_record(path, table)
     numbered = [str(row + 1) for row in range(len(table))]
     ids = table.text(roles.named["id"]) if "id" in roles.named else numbered
-    if record and not set(ids) <= set(record.patients):
-        raise Refusal(f"{table.source}: give the --id that its features were extracted with.")
+    if record and len(set(ids) & set(record.patients)) < len(ids):
+        raise Refusal(
+            f"{table.source}: an ID is repeated or was not extracted. Give the --id that its "
+            "features were extracted with."
+        )
     if wanted is not None:
         columns = list(wanted)
     elif record:
@@ -134,6 +137,7 @@ def read_features(
         },
         repeats=repeats,
         patients=[record.patients[case] for case in ids] if record else None,
+        scanners=[record.scanners[case] for case in ids] if record else None,
     )
 
 

@@ -135,15 +135,16 @@ def _signature(study: Study) -> report.Signature:
         for name in preparation.features
     ]
     linear = signature.scorer if isinstance(signature.scorer, Linear) else None
-    scaler = preparation.scaler
+    scaler, standard = preparation.scaler, preparation.apply(cases)
     return report.Signature(
         features=preparation.features,
-        values=preparation.apply(cases) * scaler.deviations + scaler.means,
+        values=standard * scaler.deviations + scaler.means,
         coefficients=linear.coefficients if linear else None,
         intercept=linear.intercept if linear else 0.0,
         means=scaler.means,
         deviations=scaler.deviations,
         sources=sources if all(sources) else (),
+        relevance=np.abs(cases.outcomes @ standard),
     )
 
 

@@ -1,17 +1,20 @@
 """The methods paragraph, written from the recipe and from what was in fact done."""
 
 from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 
 from radscore.model import steps
-from radscore.model.imaging import Imaging
+from radscore.model.imaging import ImageSpec, Imaging
 from radscore_training.fitting.classifiers import CLASSIFIERS, Classifier
 from radscore_training.fitting.search import Search, Trial, best
 from radscore_training.study import Study
 
 _FEATURE_SETTINGS = {
-    "resampledPixelSpacing": "voxels resampled, in mm, to",
-    "binWidth": "bin width",
-    "binCount": "number of bins",
+    "resampledPixelSpacing": "voxels of {} mm",
+    "binWidth": "bin width {}",
+    "binCount": "{} bins",
 }
 
 
@@ -27,7 +30,7 @@ def methods(study: Study) -> list[str]:
 
 
 def imaging_methods(imaging: Imaging, count: str) -> list[str]:
-    sequences = [spec.sequence or "the contoured series" for spec in imaging.images.values()]
+    sequences = list(map(sequence_name, imaging.images.values()))
     regions = [
         f"a {spec.ring_mm:g} mm ring around '{spec.around}'" if spec.around else f"'{name}'"
         for name, spec in imaging.regions.items()
@@ -36,13 +39,14 @@ def imaging_methods(imaging: Imaging, count: str) -> list[str]:
     for name, sequence in zip(imaging.images, sequences, strict=True):
         if chain := _joined([_step(step) for step in imaging.steps_of(name)]):
             chains.setdefault(chain, []).append(sequence)
-    setting = imaging.features.get("setting") or {}
+    parameters: dict[str, Any] = imaging.features
+    setting = parameters.get("setting") or {}
     details = [
-        f"{meaning} {setting[key]}"
+        meaning.format(" x ".join(f"{number:g}" for number in np.ravel(setting[key])))
         for key, meaning in _FEATURE_SETTINGS.items()
         if setting.get(key) is not None
     ]
-    filters = list(imaging.features.get("imageType") or ["Original"])
+    filters = list(parameters.get("imageType") or ["Original"])
     engine = "pyradiomics" if imaging.engine == "pyradiomics" else "radscore"
     return [
         *(f"Preprocessing of {_joined(names)} was {chain}." for chain, names in chains.items()),
@@ -50,6 +54,11 @@ def imaging_methods(imaging: Imaging, count: str) -> list[str]:
         f"{_joined(regions) if len(regions) > 1 else 'the lesion'} "
         f"({'; '.join(['image types ' + ', '.join(filters), *details])}).",
     ]
+
+
+def sequence_name(image: ImageSpec) -> str:
+    b_value = "" if image.b_value is None else f" (b = {image.b_value:g})"
+    return (image.sequence or "the contoured series") + b_value
 
 
 def described(classifier: Classifier) -> str:
@@ -122,8 +131,9 @@ def _fusion(study: Study) -> list[str]:
     rules = [
         *[f"univariable logistic regression (p < {settings.p_below})"] * bool(settings.p_below),
         *["backward stepwise selection by AIC"] * settings.stepwise,
-        *[f"collinearity (VIF above {settings.max_vif} with p > 0.05)"] * bool(settings.max_vif),
     ]
+    if settings.max_vif:
+        rules.append(f"collinearity (VIF above {settings.max_vif:g} with p > 0.05)")
     sentences = []
     if offered and rules:
         sentences.append(f"Clinical inputs ({_joined(offered)}) were screened by {_joined(rules)}.")
@@ -139,7 +149,8 @@ def _fusion(study: Study) -> list[str]:
 
 def _model(search: Search, trials: Sequence[Trial], classifier: Classifier) -> str:
     settings = described(classifier)
-    text = f"the {CLASSIFIERS[best(trials).name][1]}" + (f" ({settings})" if settings else "")
+    title = CLASSIFIERS[best(trials).name][1]
+    text = "the " * title[0].islower() + title + (f" ({settings})" if settings else "")
     spaces = search.classifiers.values()
     tuned = any(not isinstance(v, int | float | str | None) for s in spaces for v in s.values())
     if tuned:

@@ -73,7 +73,7 @@ def _flow(findings: Findings, parts: Sequence[Split]) -> Chart:
             share = f" ({split.outcomes.mean():.0%})" if len(split.outcomes) else ""
             events = f"{split.outcomes.sum():,.0f} positive{share}"
             box(x, y + 0.25, wrap(split.name, 24), size, events, top=True)
-    caption = f"The outcome is {findings.outcome}."
+    caption = f"Outcome: {findings.outcome}."
     if findings.positive != "positive":
         caption += f" Positive means {findings.positive}."
     return chart("cohort-flow", "Flow of cases", caption, figure)

@@ -60,7 +60,7 @@ def discrimination_section(findings: Findings) -> Iterator[Block]:
     if any(split.subgroups for split in validated_splits(findings)):
         yield _subgroups(findings)
     if mixed:
-        yield from _distributions(findings, mixed)
+        yield from _distributions(findings, mixed, caveat)
 
 
 def _curves(
@@ -181,7 +181,7 @@ def _subgroups(findings: Findings) -> Grid:
     return Grid("subgroups", "AUC in subgroups", caption, columns, rows, 2, len(rows))
 
 
-def _distributions(findings: Findings, splits: Sequence[Split]) -> Iterator[Block]:
+def _distributions(findings: Findings, splits: Sequence[Split], caveat: str) -> Iterator[Block]:
     scored = [(split, split.rad_scores) for split in splits if split.rad_scores is not None]
     what = "Rad-score" if scored else "Probability"
     scored = scored or [(split, split.probabilities[findings.main_model]) for split in splits]
@@ -208,7 +208,7 @@ def _distributions(findings: Findings, splits: Sequence[Split]) -> Iterator[Bloc
     axes[0].autoscale(axis="y")
     title = f"{what} by outcome"
     caption = "Boxes span the quartiles, and whiskers reach up to 1.5 times as far again."
-    yield chart("rad-score", title, caption, figure)
+    yield chart("rad-score", title, caption + caveat, figure)
     columns = [Column("Cohort"), Column("Outcome"), Column("Cases", "count")]
     columns += [Column(name, "decimal") for name in ("Median", "Lower quartile", "Upper quartile")]
     yield Grid("rad-score", title, "Mann-Whitney test.", [*columns, Column("p", "p")], rows, 1)

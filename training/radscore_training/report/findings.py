@@ -69,6 +69,8 @@ class Signature:
     deviations: Floats | None = None
     # The image or region of each feature, where the recipe has several.
     sources: Sequence[str] = ()
+    # Orders the features where they have no coefficients.
+    relevance: Floats | None = None
 
 
 @dataclass(frozen=True)

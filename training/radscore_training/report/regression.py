@@ -50,7 +50,7 @@ def _labels(term: Term) -> list[str]:
         return [f"{term.name}, per level ({', '.join(term.levels)})"]
     if term.levels:
         return [f"{term.name}: {level} against {term.levels[0]}" for level in term.levels[1:]]
-    return [f"{term.name}, per {term.unit}" if term.unit else term.name]
+    return [f"{term.name} ({term.unit}), per unit" if term.unit not in term.name else term.name]
 
 
 def _all_labels(regression: Regression) -> list[str]:

@@ -99,10 +99,11 @@ def _lasso(path: LassoPath) -> Chart:
 
 def _signature(signature: Signature) -> Iterator[Block]:
     weights, total = signature.coefficients, len(signature.features)
-    order = np.arange(total) if weights is None else np.argsort(-abs(weights), kind="stable")
+    strengths = signature.relevance if weights is None else abs(weights)
+    order = np.arange(total) if strengths is None else np.argsort(-strengths, kind="stable")
     top = order[:_MOST_FEATURES]
     names = [signature.features[index] for index in top]
-    which = "first" if weights is None else "strongest"
+    which = "first" if strengths is None else "strongest"
     part = f" Only the {which} {len(top)} of {total:,} are drawn." if len(top) < total else ""
     if weights is not None:
         figure, (axes,) = panels(height=0.7 + 0.17 * len(top), width=WIDTH)
@@ -110,7 +111,7 @@ def _signature(signature: Signature) -> Iterator[Block]:
         axes.axvline(0, color="black", linewidth=0.6)
         axes.set_xlabel("Coefficient")
         name_rows(axes, names)
-        caption = f"Per standard deviation of each feature. Red raises the Rad-score.{part}"
+        caption = f"Per standard deviation of each feature. Orange raises the Rad-score.{part}"
         yield chart("coefficients", "Coefficients of the signature", caption, figure)
     yield _formula(signature, order.tolist())
     if len(set(signature.sources)) > 1:
@@ -133,6 +134,8 @@ def _formula(signature: Signature, order: Sequence[int]) -> Grid:
         for index in order
     ]
     caption = "The classifier is not linear, so the signature has no formula."
+    if signature.relevance is not None:
+        caption += " Features are in the order of their correlation with the outcome."
     if signature.coefficients is not None:
         rows.insert(0, ["Intercept", signature.intercept, *[None] * (len(given) - 1)])
         caption = (
@@ -188,7 +191,7 @@ def _candidates(candidates: Sequence[Candidate]) -> Iterator[Block]:
         "Cross-validated within the training cohort. These figures served to choose, so they are "
         "optimistic and are no validation."
     )
-    marks = "Dots are folds and diamonds their means; the chosen classifier is red."
+    marks = "Dots are folds and diamonds their means; the chosen classifier is orange."
     yield chart("classifiers", title, f"{marks} {caption}", figure)
     columns = [Column("Purpose"), Column("Classifier"), Column("Mean AUC", "decimal")]
     columns += [Column("SD", "decimal"), Column("Chosen"), Column("Settings")]

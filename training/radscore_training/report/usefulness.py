@@ -95,7 +95,8 @@ def _calibration_table(splits: Sequence[Split], models: Sequence[str]) -> Grid:
             test = calibration.hosmer_lemeshow(*pair, fitted=split.role == "training")
             line = calibration.calibration_line(*pair)
             brier = calibration.brier(*pair)
-            rows.append([split.name, model, brier, *line, test.statistic, test.degrees, test.p])
+            statistic = test.statistic if test.degrees else np.nan
+            rows.append([split.name, model, brier, *line, statistic, test.degrees, test.p])
     columns = [Column("Cohort"), Column("Model"), Column("Brier score", "decimal")]
     columns += [Column(name, "decimal", interval=True) for name in ("Intercept", "Slope")]
     columns += [Column("Hosmer-Lemeshow", "significant"), Column("df", "count"), Column("p", "p")]
