@@ -1,4 +1,4 @@
-"""The whole path on one machine: a phantom study in, and its report out to a stand-in PACS."""
+"""The whole path on one machine: phantom studies in, and their reports out to a stand-in PACS."""
 
 import io
 import queue
@@ -9,19 +9,22 @@ from contextlib import closing
 from pathlib import Path
 
 from pydicom import dcmread
+from pydicom.dataset import Dataset
 
 from radscore.errors import Refusal
 from radscore.model.recipe import BUILT_IN
 from radscore.phantom.study import phantom_study
 from radscore.report.text import as_text
-from radscore_service.config import DEFAULT_DESTINATION, Peer, SiteConfig
+from radscore_service.clinical.entries import StudyKey
+from radscore_service.config import DEFAULT_DESTINATION, SiteConfig
 from radscore_service.listener import Listener
-from radscore_service.sender import association_with, store
-from radscore_service.service import running
+from radscore_service.peers.dimse import association_with, store
+from radscore_service.service import Service, running
+from radscore_service.studies.actions import give_values
 
 DEMO_MODEL = BUILT_IN / "phantom-demo" / "1"
 # Not among the seeds that the model was trained on.
-DEMO_SEED = 1000
+SCORED, WAITING, REFUSED = 1000, 1001, 1002
 PATIENCE_SECONDS = 300
 
 
@@ -31,37 +34,51 @@ def run_demo(once: bool, stop: threading.Event) -> None:
         tempfile.TemporaryDirectory(prefix="radscore-demo-") as data_dir,
         closing(Listener("DEMO-PACS", ("127.0.0.1", 0), received.put)) as listener,
     ):
-        pacs = Peer(ae_title="DEMO-PACS", host="127.0.0.1", port=listener.port)
-        config = SiteConfig(
-            model=DEMO_MODEL,
-            data_dir=Path(data_dir),
-            port=0,
-            destinations={DEFAULT_DESTINATION: pacs},
-            quiet_seconds=1,
-            workers=1,
-        )
-        with running(config) as service:
-            print(f"The service listens as {service}, and reports to {pacs}.", flush=True)
-            study = phantom_study(DEMO_SEED, positive=True)
-            classes = [dataset.SOPClassUID for dataset in study]
-            with association_with(service, "DEMO-SCANNER", classes) as association:
-                for dataset in study:
-                    store(association, dataset)
-            print(f"Sent a phantom study: {len(study) - 1} MR images and a SEG.", flush=True)
-
-            if _print_next_report(received, stop, PATIENCE_SECONDS):
-                if not once:
-                    print(f"\nSend more studies to {service}, or press Ctrl-C.", flush=True)
-                while not once and not stop.is_set():
-                    _print_next_report(received, stop, PATIENCE_SECONDS)
-            elif not stop.is_set():
+        pacs = f"DEMO-PACS@127.0.0.1:{listener.port}"
+        settings = {
+            "model": DEMO_MODEL,
+            "data_dir": Path(data_dir),
+            "port": 0,
+            "destinations": {DEFAULT_DESTINATION: pacs},
+            "clinical": {"wait_seconds": 3600},
+            "quiet_seconds": 1,
+            "reserve_gb": 0,
+            "workers": 1,
+        }
+        with running(SiteConfig.from_data(settings, "The demo")) as service:
+            print(f"The service listens as {service.address}, and reports to {pacs}.", flush=True)
+            study = phantom_study(SCORED, positive=True)
+            key = StudyKey(study[0].PatientID, study[0].StudyInstanceUID)
+            give_values(service.site, "the demo", key, {"T stage": "T3"})
+            _send(service, study, "with a T stage")
+            if not _print_next_report(received, stop) and not stop.is_set():
                 raise Refusal(f"No report came back within {PATIENCE_SECONDS} seconds.")
+            if not once:
+                _keep_running(service, received, stop)
 
 
-def _print_next_report(received: queue.Queue[bytes], stop: threading.Event, seconds: float) -> bool:
-    deadline = time.monotonic() + seconds
-    while received.empty():
-        if stop.wait(0.05) or time.monotonic() > deadline:
-            return False
-    print(f"\nThe PACS received:\n\n{as_text(dcmread(io.BytesIO(received.get())))}", flush=True)
-    return True
+def _keep_running(service: Service, received: queue.Queue[bytes], stop: threading.Event) -> None:
+    print()
+    _send(service, phantom_study(WAITING), "with no T stage, so its report waits")
+    _send(service, phantom_study(REFUSED, BodyPartExamined="KNEE"), "of the wrong body part")
+    _print_next_report(received, stop)
+    print(f"\nSend more studies to {service.address}, or press Ctrl-C.", flush=True)
+    while not stop.is_set():
+        _print_next_report(received, stop)
+
+
+def _send(service: Service, study: list[Dataset], remark: str) -> None:
+    classes = [dataset.SOPClassUID for dataset in study]
+    with association_with(service.address, "DEMO-SCANNER", classes) as association:
+        for dataset in study:
+            store(association, dataset)
+    print(f"Sent {study[0].PatientID}, {len(study) - 1} MR images and a SEG, {remark}.", flush=True)
+
+
+def _print_next_report(received: queue.Queue[bytes], stop: threading.Event) -> bool:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while time.monotonic() < deadline and not stop.wait(0.05):
+        if not received.empty() and (sent := dcmread(io.BytesIO(received.get()))).Modality == "SR":
+            print(f"\nThe PACS received:\n\n{as_text(sent)}", flush=True)
+            return True
+    return False

@@ -2,112 +2,191 @@
 
 import hashlib
 import logging
+from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from radscore.dicom.files import read_instance
+from radscore.dicom.fields import Damaged
+from radscore.dicom.files import Instance, read_instance
+from radscore.dicom.segment import MaskFile
 from radscore.dicom.segments import MASK_CLASSES
 from radscore.dicom.study import IMAGE_CLASSES
 from radscore.errors import Refusal
-from radscore.model.bundle import Model
-from radscore.report.chain import new_uid
-from radscore_service.ledger.database import Ledger
-from radscore_service.ledger.state import State
-from radscore_service.ledger.tables import Chain, Received, Study
-from radscore_service.spool import Spool
+from radscore_service import routing
+from radscore_service.ledger.audit import audit
+from radscore_service.ledger.state import Purpose, State
+from radscore_service.ledger.tables import Received, Series, Study
+from radscore_service.site import Site
+from radscore_service.studies import changes, identity
 
 log = logging.getLogger(__name__)
+
+BATCH = 500
+# Far more than a study has labels or series; a route on an attribute of each image would pass it.
+MAX_FACTS = 2000
 
 
 @dataclass(frozen=True)
 class _Arrival:
     path: Path
-    study_uid: str
-    patient_id: str
-    is_image: bool
-    digest: str
     time: float
+    digest: str
+    uid: str
+    is_contour: bool
+    claim: identity.Claim
+    study: dict[str, str]
+    series: dict[str, str]
+    facts: dict[str, set[str]]
 
 
-@dataclass(frozen=True)
-class Intake:
-    spool: Spool
-    ledger: Ledger
-    model: Model
-    quiet_seconds: float
-
-    def catch_up(self) -> None:
-        by_study: dict[str, list[_Arrival]] = {}
-        for path in self.spool.incoming():
+def catch_up(site: Site) -> None:
+    """Takes in every object that was acknowledged before the call."""
+    keywords = {keyword for route in site.config.routes for keyword in route.headers}
+    waiting = site.spool.incoming()
+    for start in range(0, len(waiting), BATCH):
+        by_study = defaultdict(list)
+        for path in waiting[start : start + BATCH]:
             try:
-                if arrival := _read(path):
-                    by_study.setdefault(arrival.study_uid, []).append(arrival)
+                if arrival := _read(path, keywords):
+                    by_study[arrival.study["uid"]].append(arrival)
                 else:
                     path.unlink()
             except Exception as error:  # noqa: BLE001 - one object must never block the rest
                 kind = "is unreadable" if isinstance(error, Refusal) else f"raised {type(error)}"
-                log.warning(
-                    "%s %s, and is kept in the spool's 'unreadable' folder.", path.name, kind
-                )
-                self.spool.set_aside(path)
-        for arrivals in by_study.values():
-            with self.ledger.begin() as session:
-                study_id, kept = self._record(session, arrivals)
-            self.spool.file_under(study_id, kept)
-            for repeat in {arrival.path for arrival in arrivals} - kept:
-                repeat.unlink()
-
-    def _record(self, session: Session, arrivals: list[_Arrival]) -> tuple[int, set[Path]]:
-        study = session.scalar(select(Study).filter_by(uid=arrivals[0].study_uid))
-        if study is None:
-            session.add(
-                study := Study(uid=arrivals[0].study_uid, patient_id=arrivals[0].patient_id)
-            )
-            session.flush()
-        known = select(Received.digest, Received.file).filter_by(study_id=study.id)
-        files = dict(session.execute(known).tuples().all())
-        recorded = set(files.values())
-        kept = [it for it in arrivals if files.setdefault(it.digest, it.path.name) == it.path.name]
-        session.add_all(
-            Received(study_id=study.id, file=it.path.name, digest=it.digest, received_at=it.time)
-            for it in kept
-            if it.path.name not in recorded
-        )
-        # A sender that starts a series again is still sending, though the first images are known.
-        study.last_image_at = max([study.last_image_at, *(a.time for a in arrivals if a.is_image)])
-        ready_at = study.last_image_at + self.quiet_seconds
-        if kept:
-            study.revision += 1
-            study.changed_at = max(arrival.time for arrival in kept)
-            self._start_chain(study)
-        for chain in study.chains:
-            if kept:
-                chain.failures = 0
-                if chain.state != State.HELD:
-                    chain.state, chain.reason = State.RECEIVING, ""
-            if kept or chain.state == State.RECEIVING:
-                chain.due_at = ready_at
-        return study.id, {arrival.path for arrival in kept}
-
-    def _start_chain(self, study: Study) -> None:
-        name = self.model.manifest.name
-        if all(chain.model_name != name for chain in study.chains):
-            chain = Chain(model_name=name, model_digest=self.model.digest, series_uid=new_uid())
-            study.chains.append(chain)
+                log.warning("%s %s, and is kept in the spool's 'unreadable'.", path.name, kind)
+                site.spool.set_aside(path)
+        if by_study:
+            with site.ledger.begin() as session:
+                recorded = [_record(site, session, own) for own in by_study.values()]
+            for (study_id, kept), arrivals in zip(recorded, by_study.values(), strict=True):
+                site.spool.file_under(study_id, kept)
+                for repeat in {arrival.path for arrival in arrivals} - kept:
+                    repeat.unlink()
 
 
-def _read(path: Path) -> _Arrival | None:
+def _record(site: Site, session: Session, arrivals: list[_Arrival]) -> tuple[int, set[Path]]:
+    study = session.scalar(select(Study).filter_by(uid=arrivals[0].study["uid"]))
+    if study is None:
+        session.add(study := Study(**arrivals[0].study))
+        session.flush()
+    known = select(Received).where(
+        Received.study_id == study.id, Received.digest.in_([it.digest for it in arrivals])
+    )
+    rows = {row.digest: row for row in session.scalars(known)}
+    new = []
+    for arrival in arrivals:
+        if arrival.digest not in rows:
+            rows[arrival.digest] = _new_row(session, study, arrival)
+        if rows[arrival.digest].file is None:
+            rows[arrival.digest].file = arrival.path.name
+            new.append(arrival)
+    session.add_all(rows.values())
+    # A sender that starts a series again is still sending, though the first images are known.
+    study.last_image_at = max(
+        [study.last_image_at, *(a.time for a in arrivals if not a.is_contour)]
+    )
+    # Known objects that are sent to another AE title ask for that title's route.
+    if _learn_facts(study, arrivals) or new:
+        _note_change(site, session, study, new)
+    for chain in study.chains:
+        if chain.state == State.RECEIVING:
+            chain.due_at = changes.ready_at(site.config, study)
+    return study.id, {it.path for it in arrivals if rows[it.digest].file == it.path.name}
+
+
+def _new_row(session: Session, study: Study, arrival: _Arrival) -> Received:
+    series = next((it for it in study.series if it.uid == arrival.series["uid"]), None)
+    if series is None:
+        study.series.append(series := Series(**arrival.series))
+        what = f'{series.modality} series {series.number} "{series.description}"'
+        audit(session, series.sender, "sent", what, study)
+    claimed = identity.find_or_add(study, arrival.claim)
+    identity.note_new_object(study, claimed)
+    if series.id is None or claimed.id is None:
+        session.flush()
+    return Received(
+        study_id=study.id,
+        series_id=series.id,
+        identity_id=claimed.id,
+        sop_instance_uid=arrival.uid,
+        is_contour=arrival.is_contour,
+        digest=arrival.digest,
+        received_at=arrival.time,
+    )
+
+
+def _note_change(site: Site, session: Session, study: Study, new: list[_Arrival]) -> None:
+    contoured = any(it.is_contour for it in new)
+    study.has_contour |= contoured
+    for arrival in new:
+        study.purged_at = None
+        for name, value in arrival.study.items():
+            if value and not (arrival.is_contour and getattr(study, name)):
+                setattr(study, name, value)
+    was_routed = bool(study.chains)
+    changes.mark_changed(session, site.config, study)
+    if site.config.archive and study.chains and study.has_contour and (contoured or not was_routed):
+        changes.request(study, Purpose.FETCH)
+
+
+def _learn_facts(study: Study, arrivals: list[_Arrival]) -> bool:
+    facts = {name: set(values) for name, values in study.facts.items()}
+    for arrival in arrivals:
+        for name, values in arrival.facts.items():
+            if len(facts.setdefault(name, set())) < MAX_FACTS:
+                facts[name] |= values - {""}
+    before, study.facts = study.facts, {name: sorted(values) for name, values in facts.items()}
+    return study.facts != before
+
+
+def _read(path: Path, keywords: set[str]) -> _Arrival | None:
     """None for an object that we have no use for, such as our own report coming back."""
     instance = read_instance(path)
+    text = instance.fields.text
     if instance.sop_class and instance.sop_class not in (*IMAGE_CLASSES, *MASK_CLASSES):
         return None
-    if not (instance.sop_class and (study_uid := instance.fields.text("StudyInstanceUID"))):
+    if not (instance.sop_class and text("StudyInstanceUID")):
         raise Refusal("no SOP class or study")
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
-    is_image = instance.sop_class in IMAGE_CLASSES
-    patient_id = instance.fields.text("PatientID")
-    return _Arrival(path, study_uid, patient_id, is_image, digest, path.stat().st_mtime)
+    is_contour = instance.sop_class in MASK_CLASSES
+    sender = instance.meta.text("SendingApplicationEntityTitle")
+    facts = {keyword: {text(keyword), *text(keyword).split("\\")} for keyword in keywords}
+    facts[routing.CALLING] = {sender}
+    facts[routing.CALLED] = {instance.meta.text("ReceivingApplicationEntityTitle")}
+    if is_contour:
+        mask = MaskFile(instance)
+        facts[routing.LABELS] = set(mask.labels)
+        with suppress(Damaged):
+            facts[routing.CITED] = set(mask.cited_series)
+    return _Arrival(
+        path,
+        path.stat().st_mtime,
+        _digest(instance),
+        instance.uid,
+        is_contour,
+        identity.claim_of(instance.fields, is_contour),
+        study={
+            "uid": text("StudyInstanceUID"),
+            "accession": text("AccessionNumber"),
+            "date": text("StudyDate"),
+            "description": text("StudyDescription"),
+        },
+        series={
+            "uid": text("SeriesInstanceUID"),
+            "number": text("SeriesNumber"),
+            "modality": text("Modality"),
+            "description": text("SeriesDescription") or text("StructureSetLabel"),
+            "sender": sender,
+        },
+        facts=facts,
+    )
+
+
+def _digest(instance: Instance) -> str:
+    """Leaves out the file's meta information, which says who sent it."""
+    with instance.path.open("rb") as file:
+        file.seek(instance.start)
+        return hashlib.file_digest(file, "sha256").hexdigest()

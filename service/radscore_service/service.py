@@ -3,41 +3,75 @@
 import fcntl
 import gc
 import logging
+import ssl
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
-from sqlalchemy.orm import sessionmaker
 
 from radscore.errors import Refusal
-from radscore.pipeline.score import imaging_of
-from radscore.pipeline.selfcheck import load_model
 from radscore.runtime.cache import StepCache
-from radscore.runtime.executor import Executor
-from radscore_service import worker
-from radscore_service.config import DEFAULT_DESTINATION, Peer, SiteConfig
-from radscore_service.intake import Intake
-from radscore_service.ledger.database import open_engine
+from radscore.runtime.executor import open_executor
+from radscore_service.clinical.folder import WatchedFolder
+from radscore_service.config import DEFAULT_DESTINATION, SiteConfig
+from radscore_service.health import STUCK_SECONDS, Status, status_of
+from radscore_service.ledger.audit import SERVICE, audit
+from radscore_service.ledger.state import Purpose
 from radscore_service.listener import Listener
-from radscore_service.matcher import Matcher
-from radscore_service.model_store import ModelStore
-from radscore_service.outbox import Outbox, retry_all_now
-from radscore_service.spool import Spool, make_folder
+from radscore_service.peers import outbox
+from radscore_service.peers.address import Peer
+from radscore_service.peers.errands import Errands
+from radscore_service.registry.versions import serve_configured
+from radscore_service.scoring import worker
+from radscore_service.scoring.matcher import Matcher
+from radscore_service.scoring.plan import Planner
+from radscore_service.site import Site, open_site
+from radscore_service.spool import make_folder
+from radscore_service.studies.changes import models_in_use
+from radscore_service.studies.retention import purge
+from radscore_service.tasks import Task
 
 log = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.1
+PEER_SECONDS = 0.5
+WATCH_SECONDS = 2
+RETENTION_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Service:
+    site: Site
+    listener: Listener
+    matcher: Matcher
+    matching: Task
+    watched: WatchedFolder | None
+
+    @property
+    def address(self) -> Peer:
+        config = self.site.config
+        secured = bool(config.tls and config.tls.listen)
+        host, port = str(config.listen), self.listener.port
+        return Peer(ae_title=config.ae_title, host=host, port=port, tls=secured)
+
+    def status(self) -> Status:
+        """The ledger's account, and what only the running service knows."""
+        status = status_of(self.site)
+        stalled = time.time() - self.matching.finished_at > STUCK_SECONDS
+        own = [
+            "Received objects are not being taken in: see the log." * stalled,
+            self.matcher.cluster_problem,
+            self.watched.problem if self.watched else "",
+        ]
+        return replace(status, problems=[*status.problems, *filter(None, own)])
 
 
 @contextmanager
-def running(config: SiteConfig) -> Iterator[Peer]:
-    """Gives the address that the service listens on."""
-    if config.model is None:
-        raise Refusal("Name the model to score with: --model, or 'model' in the configuration.")
-    model = load_model(config.model)
-    imaging_of(model)
+def running(config: SiteConfig) -> Iterator[Service]:
     with ExitStack() as stack:
         make_folder(config.data_dir)
         try:
@@ -45,44 +79,71 @@ def running(config: SiteConfig) -> Iterator[Peer]:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise Refusal(f"Another radscore is serving from {config.data_dir}.") from None
-        engine = open_engine(config.data_dir)
-        stack.callback(engine.dispose)
-        ledger = sessionmaker(engine)
-        spool = Spool(config.data_dir / "spool")
-        cache = StepCache(config.data_dir / "cache")
-        models = ModelStore(config.data_dir / "models")
-        models.install(model)
-        for name, count in retry_all_now(ledger).items():
-            if name not in config.destinations:
-                log.warning("%d report(s) wait for '%s', which is not configured.", count, name)
-
-        address = (str(config.listen), config.port)
-        listener = Listener(config.ae_title, address, spool.store, config.senders)
-        stack.callback(listener.close)
-        prepare = partial(worker.prepare, models.path_of(model.digest))
-        executor = stack.enter_context(Executor(config.workers, config.job_seconds, prepare))
-        intake = Intake(spool, ledger, model, config.quiet_seconds)
-
-        scheduler = BackgroundScheduler(
-            timezone="UTC",
-            executors={"default": ThreadPoolExecutor(len(config.destinations) + 2)},
-            job_defaults={"coalesce": True, "max_instances": 1, "misfire_grace_time": None},
-        )
-        every_tick = partial(scheduler.add_job, trigger="interval", seconds=TICK_SECONDS)
-        every_tick(Matcher(config, intake, models, executor, cache).tick)
-        for name, peer in config.destinations.items():
-            every_tick(Outbox(ledger, config.ae_title, name, peer).deliver)
-        scheduler.add_job(cache.prune, "cron", hour=3)
-        scheduler.start()
-        stack.callback(scheduler.shutdown)
+        site = stack.enter_context(open_site(config, create=True))
+        site.spool.discard_partial()
+        serve_configured(site, SERVICE)
+        with site.ledger.begin() as session:
+            outbox.hurry(session)
+            models = models_in_use(session)
+            audit(session, SERVICE, "started")
+        service = _start(stack, site, [it.digest for it in models])
         # pynetdicom collects garbage as it goes, which is slow with our libraries' objects in it.
         gc.freeze()
 
-        here = Peer(ae_title=config.ae_title, host=address[0], port=listener.port)
-        manifest = model.manifest
-        log.info("Listening as %s with model %s %s.", here, manifest.name, manifest.version)
+        in_use = (
+            ", ".join(f"{it} ({it.role})" for it in models) or "no model: see 'radscore models'"
+        )
+        log.info("Listening as %s with %s.", service.address, in_use)
         if not config.destinations:
             log.warning(
                 "With no --send-to, reports wait for a destination '%s'.", DEFAULT_DESTINATION
             )
-        yield here
+        yield service
+
+
+def _start(stack: ExitStack, site: Site, digests: list[str]) -> Service:
+    config = site.config
+    executor = open_executor(
+        config.workers,
+        config.job_seconds,
+        partial(worker.start, [site.bundles.path_of(it) for it in digests]),
+        memory_bytes=int(config.job_memory_gb * 1e9) if config.job_memory_gb else None,
+        cluster=config.cluster,
+    )
+    stack.callback(executor.close)
+    cache = StepCache(config.data_dir / "cache")
+    matcher = Matcher(Planner(site, cache, config.data_dir / "make-way", time.time()), executor)
+
+    scheduler = BackgroundScheduler(
+        timezone="UTC",
+        # A thread for every task, so that a peer that hangs holds up no other.
+        executors={"default": ThreadPoolExecutor(len(config.destinations) + 6)},
+        job_defaults={"coalesce": True, "max_instances": 1, "misfire_grace_time": None},
+    )
+    matching = Task(scheduler, matcher.tick, TICK_SECONDS)
+    outboxes = [
+        Task(scheduler, outbox.Outbox(site, name).deliver, PEER_SECONDS)
+        for name in config.destinations
+    ]
+    matcher.on_job_done = matching.wake
+    matcher.on_concluded = [task.wake for task in outboxes]
+    if config.archive:
+        Task(scheduler, Errands(site, Purpose.FETCH, matching.wake).run, TICK_SECONDS)
+    if any(route.contour_with for route in config.routes):
+        Task(scheduler, Errands(site, Purpose.CONTOUR, matching.wake).run, PEER_SECONDS)
+    watched = WatchedFolder(site, config.clinical.folder) if config.clinical.folder else None
+    if watched:
+        Task(scheduler, watched.look, WATCH_SECONDS)
+    Task(scheduler, partial(purge, site), RETENTION_SECONDS)
+    scheduler.add_job(cache.prune, "cron", hour=3)
+
+    tls = config.tls.context(ssl.Purpose.CLIENT_AUTH) if config.tls and config.tls.listen else None
+    titles = {title for route in config.routes for title in route.called_ae}
+    address = (str(config.listen), config.port)
+    listener = Listener(
+        config.ae_title, address, site.spool, config.senders, other_titles=titles, tls=tls
+    )
+    stack.callback(listener.close)
+    scheduler.start()
+    stack.callback(scheduler.shutdown)
+    return Service(site, listener, matcher, matching, watched)

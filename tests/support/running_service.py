@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from pydicom import dcmread
 
 from radscore.report import codes
-from radscore_service.config import Peer, SiteConfig
+from radscore_service.config import SiteConfig
 from radscore_service.listener import Listener
-from radscore_service.sender import association_with, store
-from radscore_service.service import running
+from radscore_service.peers.address import Peer
+from radscore_service.peers.dimse import association_with, store
+from radscore_service.service import Service, running
 
 
 @dataclass
@@ -20,6 +21,7 @@ class RunningService:
     address: Peer
     config: SiteConfig
     received: queue.Queue
+    service: Service
 
     def send(self, datasets):
         send(self.address, datasets)
@@ -41,11 +43,13 @@ def running_service(model, folder, **settings):
             "port": 0,
             "destinations": {"pacs": f"PACS@127.0.0.1:{pacs.port}"},
             "quiet_seconds": 0.3,
+            "clinical": {"wait_seconds": 0},
+            "reserve_gb": 0,
             "workers": 1,
         }
         config = SiteConfig.from_data(defaults | settings, "test")
-        with running(config) as address:
-            yield RunningService(address, config, received)
+        with running(config) as service:
+            yield RunningService(service.address, config, received, service)
 
 
 def send(address, datasets, ae_title="SCANNER"):

@@ -8,21 +8,35 @@ from alembic.config import Config
 from alembic.util import CommandError
 from sqlalchemy import URL, Connection, Engine, create_engine, event
 from sqlalchemy.exc import DatabaseError
-from sqlalchemy.orm import Session, sessionmaker
+from sqlalchemy.orm import sessionmaker
 
 from radscore.errors import Refusal
 
 FILE_NAME = "ledger.sqlite"
 
-Ledger = sessionmaker[Session]
+
+class Ledger:
+    def __init__(self, data_dir: Path) -> None:
+        self.engine = _open_engine(data_dir)
+        # A transaction that may write. There is one at a time, across all processes.
+        self.begin = sessionmaker(self.engine, expire_on_commit=False).begin
+        # A snapshot to read, which neither waits for a writer nor holds one up.
+        self.read = sessionmaker(self.engine.execution_options(read_only=True), autoflush=False)
+
+    def close(self) -> None:
+        self.engine.dispose()
 
 
-def open_engine(data_dir: Path) -> Engine:
+def _open_engine(data_dir: Path) -> Engine:
     path = data_dir / FILE_NAME
     # SQLite gives its journal the same mode.
-    path.touch(mode=0o600)
+    if not path.exists():
+        path.touch(mode=0o600)
     engine = create_engine(
-        URL.create("sqlite", database=str(path)), connect_args={"timeout": 60}, hide_parameters=True
+        URL.create("sqlite", database=str(path)),
+        connect_args={"timeout": 60},
+        hide_parameters=True,
+        max_overflow=-1,
     )
     event.listen(engine, "connect", _configure)
     event.listen(engine, "begin", _begin)
@@ -40,10 +54,11 @@ def open_engine(data_dir: Path) -> Engine:
 
 def _configure(connection: SQLiteConnection, _: object) -> None:
     connection.isolation_level = None
-    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
         connection.execute(f"PRAGMA {pragma}")
 
 
 def _begin(connection: Connection) -> None:
     # Locking first makes each read-then-write atomic, and lets it wait instead of failing.
-    connection.exec_driver_sql("BEGIN IMMEDIATE")
+    read_only = connection.get_execution_options().get("read_only")
+    connection.exec_driver_sql("BEGIN" if read_only else "BEGIN IMMEDIATE")

@@ -1,14 +1,17 @@
-"""The service's subcommands."""
+"""The commands that run the service."""
 
 import logging
 import signal
 import threading
 from pathlib import Path
 
+from radscore.errors import Refusal
+from radscore_service.commands.common import ConfigFile
+
 
 def serve(
     *,
-    config: Path | None = None,
+    config: ConfigFile = None,
     model: Path | None = None,
     port: int | None = None,
     send_to: str | None = None,
@@ -21,34 +24,37 @@ def serve(
     config
         The site configuration, a YAML file. Without one, only this machine can connect.
     model
-        The model bundle to score every study with.
+        A model bundle to score every study with.
     port
         The port to listen on; 11112 by default.
     send_to
-        Where reports go, as AET@HOST:PORT.
+        Where reports go, as AET@HOST:PORT or the address of a DICOMweb server.
     data_dir
         The folder for received objects and the ledger.
     """
     from radscore_service.config import DEFAULT_DESTINATION, SiteConfig
+    from radscore_service.ledger.database import FILE_NAME
     from radscore_service.service import running
 
     destinations = {DEFAULT_DESTINATION: send_to} if send_to else None
     site = SiteConfig.load(
         config, model=model, port=port, destinations=destinations, data_dir=data_dir
     )
-    _log_to_terminal()
+    if not (config or model or (site.data_dir / FILE_NAME).exists()):
+        raise Refusal("Give a model with --model, or a site's --config: see 'radscore init'.")
+    _log_to_terminal(logging.INFO)
     stop = _stop_signal()
     with running(site):
         stop.wait()
 
 
 def demo(*, once: bool = False) -> None:
-    """Score a phantom study over real DICOM, with a stand-in PACS and nothing to configure.
+    """Score phantom studies over real DICOM, with a stand-in PACS and nothing to configure.
 
     Parameters
     ----------
     once
-        Stop after the first report, instead of waiting for more studies.
+        Stop after the first reports, instead of waiting for more studies.
     """
     from radscore_service.demo import run_demo
 
@@ -56,30 +62,13 @@ def demo(*, once: bool = False) -> None:
     run_demo(once, _stop_signal())
 
 
-def jobs(*, config: Path | None = None, data_dir: Path | None = None, last: int = 50) -> None:
-    """List the newest studies that the service received, and what became of each.
-
-    Parameters
-    ----------
-    config
-        The site configuration, to find the data folder by.
-    data_dir
-        The service's data folder.
-    last
-        How many to list.
-    """
-    from radscore_service.config import SiteConfig
-    from radscore_service.jobs import print_jobs
-
-    print_jobs(SiteConfig.load(config, data_dir=data_dir).data_dir, last)
-
-
-def _log_to_terminal(level: int = logging.INFO) -> None:
+def _log_to_terminal(level: int) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.ERROR)
     logging.getLogger("radscore_service").setLevel(level)
     # These quote header values, or repeat what the outbox says of a failed delivery.
     for library in ("pydicom", "pynetdicom"):
         logging.getLogger(library).setLevel(logging.CRITICAL)
+    logging.captureWarnings(True)
 
 
 def _stop_signal() -> threading.Event:

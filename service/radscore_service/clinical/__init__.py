@@ -1,0 +1,1 @@
+"""Clinical values that people and other systems give for a study."""

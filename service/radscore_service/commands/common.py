@@ -1,0 +1,78 @@
+"""What the service's subcommands share."""
+
+import getpass
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+if TYPE_CHECKING:
+    from radscore_service.site import Site
+
+ConfigFile = Annotated[Path | None, Parameter(env_var="RADSCORE_CONFIG")]
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Where:
+    """
+    Parameters
+    ----------
+    config
+        The service's site configuration.
+    data_dir
+        The service's data folder, if it runs without a configuration.
+    """
+
+    config: ConfigFile = None
+    data_dir: Path | None = None
+
+    def open(self, *, create: bool = False) -> AbstractContextManager["Site"]:
+        from radscore_service.config import SiteConfig
+        from radscore_service.site import open_site
+
+        return open_site(SiteConfig.load(self.config, data_dir=self.data_dir), create=create)
+
+
+HERE = Where()
+
+
+def who() -> str:
+    """For the audit trail: the person, also behind 'sudo -u'."""
+    try:
+        return os.environ.get("SUDO_USER") or getpass.getuser()
+    except (KeyError, OSError):
+        return f"user {os.getuid()}"
+
+
+def when(moment: float) -> str:
+    return f"{datetime.fromtimestamp(moment):%Y-%m-%d %H:%M:%S}"
+
+
+def say(*lines: object) -> None:
+    """Text from headers and tables must not steer the terminal."""
+    from radscore.report.text import printable
+
+    for line in map(str, lines):
+        print(" " * (len(line) - len(line.lstrip(" "))) + printable(line))
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    from radscore.report.text import printable
+
+    table = Table(*columns, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text(printable(str(cell))) for cell in row))
+    console = Console()
+    if not console.is_terminal:
+        console.width = 10_000
+    console.print(table)

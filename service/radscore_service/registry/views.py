@@ -1,0 +1,52 @@
+"""The installed model versions, for the command line and the console alike."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import func, select
+
+from radscore.model.manifest import CARD, Validation
+from radscore_service.ledger.tables import Chain, ModelVersion
+from radscore_service.registry.cases import SCORED
+from radscore_service.registry.versions import find_version, objections
+from radscore_service.site import Site
+
+
+@dataclass(frozen=True)
+class VersionView:
+    name: str
+    version: str
+    role: str
+    digest: str
+    installed_at: float
+    outcome: str
+    population: str | None
+    validation: Validation
+    # Why it needs an override to be promoted.
+    objections: list[str]
+    studies_scored: int
+
+
+def list_versions(site: Site) -> list[VersionView]:
+    counts = select(Chain.model_id, func.count()).where(SCORED).group_by(Chain.model_id)
+    with site.ledger.read() as session:
+        rows = session.scalars(select(ModelVersion).order_by("name", "id")).all()
+        scored = dict(session.execute(counts).tuples().all())
+    views = []
+    for row in rows:
+        manifest = site.bundles.open(row.digest).manifest
+        views.append(
+            VersionView(
+                *(row.name, row.version, row.role, row.digest, row.installed_at),
+                *(manifest.outcome.name, manifest.scope.population, manifest.validation),
+                objections=objections(manifest),
+                studies_scored=scored.get(row.id, 0),
+            )
+        )
+    return views
+
+
+def card_of(site: Site, name: str, version: str | None = None) -> str:
+    """In Markdown."""
+    with site.ledger.read() as session:
+        digest = find_version(session, name, version).digest
+    return (site.bundles.path_of(digest) / CARD).read_text(encoding="utf-8")

@@ -1,0 +1,75 @@
+"""What follows when anything about a study changes."""
+
+import time
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from radscore.report.chain import new_uid
+from radscore_service.config import SiteConfig
+from radscore_service.ledger.state import Purpose, Role, State
+from radscore_service.ledger.tables import Chain, Errand, ModelVersion, Study
+from radscore_service.routing import Route, routes_for
+from radscore_service.studies import identity
+
+
+def models_in_use(session: Session) -> list[ModelVersion]:
+    return list(session.scalars(select(ModelVersion).where(ModelVersion.role != Role.INSTALLED)))
+
+
+def routes_of(session: Session, config: SiteConfig, study: Study) -> list[Route]:
+    served = session.scalar(select(ModelVersion.name).filter_by(configured=True))
+    routes = [*config.routes, *([Route(model=served)] if served else [])]
+    return routes_for(study.facts, routes, (it.name for it in models_in_use(session)))
+
+
+def mark_changed(session: Session, config: SiteConfig, study: Study) -> None:
+    """Drops the results of running jobs, and has each of the study's chains look again."""
+    study.revision += 1
+    study.changed_at = time.time()
+    routes = routes_of(session, config, study)
+    start_chains(study, routes, models_in_use(session))
+    for chain in study.chains:
+        if not chain.shadow or chain.model.role == Role.SHADOW:
+            reopen(config, chain)
+    if not study.has_contour and any(route.contour_with for route in routes):
+        request(study, Purpose.CONTOUR)
+
+
+def start_chains(study: Study, routes: list[Route], models: list[ModelVersion]) -> list[Chain]:
+    patient, started = identity.current(study), []
+    for model in models:
+        own = [route for route in routes if route.model == model.name]
+        shadow = model.role == Role.SHADOW
+        exists = any(
+            chain.shadow == shadow
+            and (chain.model is model if shadow else chain.model.name == model.name)
+            and identity.same_record(chain.identity, patient)
+            for chain in study.chains
+        )
+        if own and not exists:
+            chain = Chain(identity=patient, model=model, shadow=shadow, series_uid=new_uid())
+            chain.destinations = list(own[0].destinations)
+            study.chains.append(chain)
+            started.append(chain)
+    return started
+
+
+def reopen(config: SiteConfig, chain: Chain) -> None:
+    study = chain.study
+    chain.failures, chain.urgent = 0, study.has_contour and not chain.shadow
+    if study.held:
+        chain.state, chain.reason, chain.due_at = State.HELD, identity.HELD_REASON, None
+    else:
+        chain.state, chain.reason, chain.due_at = State.RECEIVING, "", ready_at(config, study)
+
+
+def request(study: Study, purpose: Purpose) -> None:
+    errand = next((it for it in study.errands if it.purpose == purpose), None)
+    if errand is None:
+        study.errands.append(errand := Errand(purpose=purpose))
+    errand.due_at, errand.attempts, errand.error = time.time(), 0, ""
+
+
+def ready_at(config: SiteConfig, study: Study) -> float:
+    return study.last_image_at + config.quiet_seconds
