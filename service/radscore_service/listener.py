@@ -26,7 +26,7 @@ from radscore_service.receiving import USED_CLASSES, Draft, Receiver, WaitingWir
 from radscore_service.spool import Spool
 
 if TYPE_CHECKING:
-    from radscore_service.config import Sender
+    from radscore_service.peers.address import Sender
 
 log = logging.getLogger(__name__)
 

@@ -59,6 +59,11 @@ class Spool:
     def set_aside(self, path: Path) -> None:
         path.rename(self._unreadable / path.name)
 
+    def discard_unreadable(self, before: float) -> None:
+        for path in self._unreadable.iterdir():
+            if path.stat().st_mtime < before:
+                path.unlink()
+
     def folder_of(self, study_id: int) -> Path:
         return self._studies / str(study_id // 1000) / str(study_id)
 

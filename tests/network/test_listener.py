@@ -13,8 +13,8 @@ from pynetdicom.sop_class import StudyRootQueryRetrieveInformationModelGet as Ge
 
 from radscore.errors import Refusal
 from radscore_service import network
-from radscore_service.config import Sender
 from radscore_service.listener import Listener
+from radscore_service.peers.address import Sender
 from support.certificates import make_authority
 from support.dicom_wire import ACCEPT, ECHO_CLASS, REJECT
 from support.jobs_to_run import eventually

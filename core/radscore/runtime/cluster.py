@@ -49,12 +49,12 @@ class Cluster(Schema):
         given = [getattr(self, name) for name in _FILES]
         if url.scheme == "tls" and not all(given):
             raise ValueError("a tls:// address needs 'certificate', 'key' and 'trusted'")
-        if url.scheme == "tcp" and (any(given) or not _is_loopback(url.hostname)):
+        if url.scheme == "tcp" and (any(given) or not is_loopback(url.hostname)):
             raise ValueError("use a tls:// address: tcp:// is unencrypted, for this machine only")
         return self
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ip_address(host).is_loopback
     except ValueError:

@@ -4,12 +4,12 @@ import logging
 import pickle
 import threading
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
+import dask.config
 from distributed import Client, KilledWorker, Security
 
 from radscore.runtime.cluster import Cluster, ClusterUnavailable
@@ -24,13 +24,12 @@ CHECK_SECONDS = 0.5
 # How long the scheduler may take to answer, and a job may wait for a cluster with no workers.
 PATIENCE_SECONDS = 20.0
 
-# Sending the data with the task is the point: scattered data would die with its worker.
-warnings.filterwarnings("ignore", "Sending large graph")
-
 
 class ClusterExecutor(BaseExecutor):
     def __init__(self, cluster: Cluster, timeout: float, memory_bytes: int | None) -> None:
         super().__init__(MAX_SLOTS)
+        # Tasks carry their data on purpose: scattered data would die with its worker.
+        dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"})
         self._cluster = cluster
         self._limits = timeout, memory_bytes
         self._client: Any = None
@@ -99,7 +98,7 @@ class ClusterExecutor(BaseExecutor):
                 if done.wait(CHECK_SECONDS) or client is not self._client:
                     break
             with self._blaming_the_cluster():
-                answer: bytes = client.sync(future._result, callback_timeout=PATIENCE_SECONDS)
+                answer: bytes = future.result(PATIENCE_SECONDS)
                 return answer
         finally:
             # The scheduler then forgets the job's data, and a worker stops running it.
@@ -129,6 +128,8 @@ class ClusterExecutor(BaseExecutor):
         while not self._closed.is_set():
             try:
                 self._client = self._client or self._connect()
+                if self._client.status != "running":
+                    raise ConnectionError("the connection was lost")
                 threads = self._client.nthreads(callback_timeout=PATIENCE_SECONDS)
                 self._found(min(sum(threads.values()), MAX_SLOTS), "has no workers")
             except Exception as error:  # noqa: BLE001 - Dask raises many kinds, bare ones too

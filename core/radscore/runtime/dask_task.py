@@ -1,7 +1,7 @@
 """What runs on a Dask worker: one packed job, in a process that can fail alone."""
 
 import logging
-import multiprocessing
+import multiprocessing.util
 import pickle
 import tempfile
 import threading
@@ -10,8 +10,8 @@ from concurrent.futures import CancelledError
 from importlib.metadata import version
 from pathlib import Path
 
-from distributed import get_worker
-from distributed.utils import thread_state
+from distributed import Status, get_worker
+from distributed.utils import thread_state  # type: ignore[attr-defined]
 
 from radscore.errors import Refusal
 from radscore.runtime.cache import StepCache
@@ -44,7 +44,8 @@ def _run(parcel: Parcel, limits: Limits) -> object:
 
     def unwanted() -> bool:
         task = worker.state.tasks.get(key)
-        return task is None or task.state == "cancelled"
+        closing = worker.status in (Status.closing, Status.closed)
+        return closing or task is None or task.state == "cancelled"
 
     # Dask removes this folder when the worker stops or, if it was killed, when the next starts.
     home = Path(worker.local_directory)
@@ -63,12 +64,14 @@ def _run(parcel: Parcel, limits: Limits) -> object:
 
 def _executor(limits: Limits) -> Executor:
     if getattr(_own, "limits", None) != limits:
-        if hasattr(_own, "executor"):
-            _own.executor.close()
+        if hasattr(_own, "close"):
+            _own.close()
         # Dask's nanny makes its worker a daemon, which may start no process. Ours exit with it.
         multiprocessing.current_process().daemon = False
         timeout, memory_bytes = _own.limits = limits
         _own.executor = Executor(1, timeout, _prepare, memory_bytes=memory_bytes)
+        # The worker runs no atexit handlers, and would wait for our process for ever as it ends.
+        _own.close = multiprocessing.util.Finalize(None, _own.executor.close, exitpriority=100)
     executor: Executor = _own.executor
     return executor
 
