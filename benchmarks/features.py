@@ -1,15 +1,18 @@
 """Times feature extraction against pyradiomics, flash-radiomics and pictologics.
 
-Usage: python benchmarks/features.py [--data FOLDER] [--peers FOLDER] [--install PYTHON3.12]
+Usage: python benchmarks/features.py [library] [command] [growth] [--python PYTHON3.12]
 
-Prints a Markdown table. The data folder holds the unpacked test data. The two fast peers run in
-environments of their own, which --install makes once; pictologics then compiles for minutes.
+Prints a Markdown table for each part: calls on images in memory; whole commands with their peak
+memory, and the first compilation; a region of ten times the size. The first run unpacks the data
+and gives the two fast peers environments of their own, where pictologics compiles for minutes.
 """
 
 import argparse
 import json
+import os
 import subprocess
 import sys
+import tarfile
 import tempfile
 from pathlib import Path
 
@@ -19,6 +22,8 @@ from platformdirs import user_cache_path
 from radscore.pipeline.extract import extract, open_regions
 
 WORKER = Path(__file__).with_name("features_worker.py")
+ARCHIVES = Path(os.environ.get("RADSCORE_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+PEER_HOME = user_cache_path("radscore-peers")
 PEERS = {
     "flash": "flash-radiomics==1.0.0 numpy h5py SimpleITK pykwalify PyWavelets scipy "
     "scikit-image scikit-learn trimesh",
@@ -35,15 +40,24 @@ IMAGE_TYPES = {
 }
 
 
-def params(count):
-    return {"setting": ONE_MM, "imageType": {name: {} for name in IMAGE_TYPES[count].split()}}
+def params(count, mm=1):
+    setting = ONE_MM | {"resampledPixelSpacing": [mm] * 3}
+    return {"setting": setting, "imageType": {name: {} for name in IMAGE_TYPES[count].split()}}
 
 
-def write_cases(data, folder):
+def data(name):
+    unpacked = user_cache_path("radscore-test-data")
+    if not (unpacked / name).is_dir():
+        with tarfile.open(ARCHIVES / f"{name}.tar.xz") as archive:
+            archive.extractall(unpacked, filter="data")
+    return unpacked / name
+
+
+def write_cases(folder):
     """Small, medium and large real regions as NIfTI, which every library reads."""
-    cases, sarcoma = data / "pyradiomics-cases/data", data / "sarcoma-t1-t2/MR_T1"
+    cases, sarcoma = data("pyradiomics-cases") / "data", data("sarcoma-t1-t2") / "MR_T1"
     sources = {
-        "prostate": (data / "prostate-adc-seg/ADC", data / "prostate-adc-seg/seg", 3),
+        "prostate": (data("prostate-adc-seg") / "ADC", data("prostate-adc-seg") / "seg", 3),
         "brain1": (cases / "brain1_image.nrrd", cases / "brain1_label.nrrd", 1),
         "sarcoma": (sarcoma / "image", sarcoma / "mask", "GTV_Mass"),
     }
@@ -56,27 +70,41 @@ def write_cases(data, folder):
     return files
 
 
-def voxels(image, mask):
-    only = {"setting": ONE_MM, "featureClass": {"shape": ["VoxelVolume"]}}
-    return round(extract(image, mask, only)["original_shape_VoxelVolume"])
+def voxels(image, mask, mm=1):
+    only = params(107, mm) | {"featureClass": {"shape": ["VoxelVolume"]}}
+    return round(extract(image, mask, only)["original_shape_VoxelVolume"] / mm**3)
 
 
-def install(python, peers):
+def install(python):
     for name, packages in PEERS.items():
-        subprocess.run([python, "-m", "venv", "--clear", peers / name], check=True)
-        own = peers / name / "bin/python"
-        subprocess.run([own, "-m", "pip", "install", "--quiet", *packages.split()], check=True)
-    subprocess.run([peers / "pictologics/bin/python", "-c", "import pictologics"], check=True)
+        own, done = PEER_HOME / name / "bin/python", PEER_HOME / name / "installed"
+        if not done.exists():
+            subprocess.run([python, "-m", "venv", "--clear", PEER_HOME / name], check=True)
+            subprocess.run([own, "-m", "pip", "install", "--quiet", *packages.split()], check=True)
+            done.touch()
 
 
-def measure(library, peers, files):
-    python = peers / library / "bin/python" if library in PEERS else Path(sys.executable)
-    if not python.exists():
-        sys.exit(f"{python} is missing: run once with --install and the path of a Python 3.12.")
+def work(mode, jobs, env=None):
+    python = PEER_HOME / mode / "bin/python" if mode in PEERS else sys.executable
+    jobs = json.dumps(jobs, default=str)
+    output = subprocess.check_output([python, WORKER, mode], input=jobs, text=True, env=env)
+    return list(map(json.loads, output.splitlines()))
+
+
+def measure(library, files):
     keys = [(case, count) for case in files for count in IMAGE_TYPES if count <= REACH[library]]
-    jobs = json.dumps([[*files[case], params(count)] for case, count in keys])
-    output = subprocess.check_output([python, WORKER, library], input=jobs, text=True)
-    return dict(zip(keys, map(json.loads, output.splitlines()), strict=True))
+    results = work(library, [[*files[case], params(count)] for case, count in keys])
+    return dict(zip(keys, results, strict=True))
+
+
+def command(program, files, settings, folder, runs=1, kernels=None):
+    """Python keeps its bytecode, as it does after an ordinary installation."""
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "pyc")}
+    env |= {"RADSCORE_KERNELS": str(kernels)} if kernels else {}
+    (folder / "params.json").write_text(json.dumps(settings))
+    words = ["extract", *files, "--params"] if program == "radscore" else [*files, "--param"]
+    line = [Path(sys.executable).with_name(program), *words, folder / "params.json"]
+    return min(work("command", [line] * runs, env), key=lambda result: result["seconds"])
 
 
 def cell(result, ours):
@@ -88,24 +116,55 @@ def cell(result, ours):
     return f"{result['seconds'] * 1000:,.1f} ms" + (f" ({', '.join(notes)})" if notes else "")
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=user_cache_path("radscore-test-data"))
-    parser.add_argument("--peers", type=Path, default=user_cache_path("radscore-peers"))
-    parser.add_argument("--install", metavar="PYTHON")
-    arguments = parser.parse_args()
-    if arguments.install:
-        install(arguments.install, arguments.peers)
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        files = write_cases(arguments.data, Path(folder))
-        sizes = {case: voxels(*paths) for case, paths in files.items()}
-        results = [measure(library, arguments.peers, files) for library in LIBRARIES]
+def compare_libraries(files, folder):
+    results = [measure(library, files) for library in LIBRARIES]
     print("| Region | Voxels | Features | radscore | pyradiomics | flash-radiomics | pictologics |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     for (case, count), ours in results[0].items():
         cells = " | ".join(cell(own.get((case, count)), ours) for own in results)
-        print(f"| {case} | {sizes[case]:,} | {count:,} | {cells} |")
+        print(f"| {case} | {voxels(*files[case]):,} | {count:,} | {cells} |")
+
+
+def compare_commands(files, folder):
+    print("| Region | Features | radscore extract | pyradiomics |\n|---|--:|--:|--:|")
+    rows = [("brain1", 107, 6), ("brain1", 851, 3), *(("sarcoma", n, 1) for n in IMAGE_TYPES)]
+    for case, count, runs in rows:
+        ours = command("radscore", files[case], params(count), folder, max(runs, 3))
+        theirs = command("pyradiomics", files[case], params(count), folder, runs)
+        cells = (f"{it['seconds']:.2f} s, {it['megabytes']:,.0f} MB" for it in (ours, theirs))
+        print(f"| {case} | {count:,} | {' | '.join(cells)} |")
+    everything = params(1688)
+    everything["imageType"] |= {"Gabor": {}, "CoLlAGe": {}}
+    first = command("radscore", files["brain1"], everything, folder, kernels=folder / "kernels")
+    print(f"\nThe first run, which compiles every kernel, takes {first['seconds']:.1f} s.")
+
+
+def show_growth(files, folder):
+    print("| Voxels | Features | Time | Memory above a tiny region's |\n|--:|--:|--:|--:|")
+    for count in IMAGE_TYPES:
+        base = command("radscore", files["prostate"], params(count), folder, 2)["megabytes"]
+        for mm in (1, 0.1 ** (1 / 3)):
+            [timed] = work("radscore", [[*files["sarcoma"], params(count, mm)]])
+            peak = command("radscore", files["sarcoma"], params(count, mm), folder)["megabytes"]
+            cells = f"{timed['seconds'] * 1000:,.0f} ms | {peak - base:,.0f} MB"
+            print(f"| {voxels(*files['sarcoma'], mm):,} | {count:,} | {cells} |")
+
+
+def main():
+    parts = {"library": compare_libraries, "command": compare_commands, "growth": show_growth}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--python", default="python3.12", help="for the peers' environments")
+    arguments = parser.parse_args()
+    if "library" in arguments.parts:
+        install(arguments.python)
+    with tempfile.TemporaryDirectory() as folder:
+        files = write_cases(Path(folder))
+        # Compiles before anything is timed.
+        extract(*files["brain1"], params(1688))
+        for part in arguments.parts:
+            parts[part](files, Path(folder))
+            print(flush=True)
 
 
 if __name__ == "__main__":

@@ -3,11 +3,14 @@
 Usage: python features_worker.py LIBRARY < JOBS
 
 JOBS is a JSON list of [image file, mask file, parameters]. For each it prints a line of JSON: the
-shortest time with the images already in memory, and the number of features.
+shortest time with the images already in memory, and the number of features. With "command"
+for LIBRARY, each job is a command line, and it prints the time and the peak memory.
 """
 
 import json
 import logging
+import os
+import subprocess
 import sys
 import tempfile
 import time
@@ -67,21 +70,38 @@ def pictologics(image, mask, params):
     }
     pipeline = RadiomicsPipeline()
     pipeline.add_config("run", [{"step": step, "params": own} for step, own in steps.items()])
+    # It may still have code to compile.
+    pipeline.run(image, mask, config_names=["run"])
     return lambda: pipeline.run(image, mask, config_names=["run"])["run"].dropna()
+
+
+def command(line):
+    """From this small process, because Linux counts a parent's memory in its child's peak."""
+    start = time.perf_counter()
+    process = subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{' '.join(line)} failed")
+    return {"seconds": time.perf_counter() - start, "megabytes": usage.ru_maxrss / 1024}
+
+
+def library(name, job):
+    run = globals()[name](*job)
+    times = []
+    # The first run may load code, so it counts alone only if it is slow anyway.
+    while sum(times[1:]) < BUDGET_SECONDS and sum(times) < 5:
+        start = time.perf_counter()
+        count = len(run())
+        times.append(time.perf_counter() - start)
+    return {"seconds": min(times), "features": count}
 
 
 def main():
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")
     for job in json.load(sys.stdin):
-        run = globals()[sys.argv[1]](*job)
-        times = []
-        # The first run may load code, so it counts alone only if it is slow anyway.
-        while sum(times[1:]) < BUDGET_SECONDS and sum(times) < 5:
-            start = time.perf_counter()
-            count = len(run())
-            times.append(time.perf_counter() - start)
-        print(json.dumps({"seconds": min(times), "features": count}), flush=True)
+        result = command(job) if sys.argv[1] == "command" else library(sys.argv[1], job)
+        print(json.dumps(result), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,16 +1,19 @@
+import ast
+import csv
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
-from support.feature_cases import ONE_MM, TYPES_851, TYPES_1688, disagreements, reference_values
-from support.feature_samples import PIXEL_TYPES, REGIONS, random_case, random_params
 
 from radscore import Refusal, extract
 from radscore.features.engine import compute_features
 from radscore.features.parameters import Parameters
 from radscore.pipeline.extract import open_regions
 from radscore.volume import Grid, Volume
+from support.feature_cases import ONE_MM, TYPES_851, TYPES_1688, disagreements, reference_values
+from support.feature_samples import PIXEL_TYPES, REGIONS, random_case, random_params
 
 pytestmark = pytest.mark.usefixtures("pyradiomics")
 
@@ -20,6 +23,7 @@ CASES = {
     "breast1": ("breast1_image.nrrd", "breast1_label.nrrd"),
     "prostate": ("prostate_phantom_subvolume.nrrd", "prostate_phantom_subvolume-label.nrrd"),
 }
+TEXTURE_CLASSES = ("glcm", "gldm", "glrlm", "glszm", "ngtdm")
 EXAMPLES = (
     "Params",
     "exampleCT",
@@ -109,8 +113,6 @@ def test_random_images_regions_and_settings(seed):
     rng = np.random.default_rng(seed)
     image, mask = (volume.to_sitk() for volume in random_case(rng))
     params = random_params(rng)
-    # There pyradiomics' last bits, and so its ties, change with ITK's thread count.
-    assume(not (params["setting"].get("normalize") and "float" in image.GetPixelIDTypeAsString()))
     try:
         theirs = reference_values(image, mask, params)
     except (ValueError, RuntimeError) as error:
@@ -161,6 +163,32 @@ def test_a_2d_image(case, setting):
 def test_a_mask_on_its_own_grid(case, setting):
     image, mask = map(sitk.ReadImage, case("brain1"))
     check(image, mask[151:220, 71:170, 8:21], {"setting": setting, "imageType": TYPES_851})
+
+
+def test_many_grey_levels_in_a_sparse_matrix():
+    image, mask = random_case(np.random.default_rng(2), "ball", "smooth", "float64")
+    params = {"setting": {"binWidth": 1.5, "force2D": True}, "featureClass": {"glcm": None}}
+    check(image.to_sitk(), mask.to_sitk(), params)
+
+
+def test_diameters_by_the_convex_hull(case, monkeypatch):
+    monkeypatch.setattr("radscore.features.families.mesh._MANY_POINTS", 0)
+    check(*case("brain1"), {"featureClass": {"shape": None}})
+
+
+# Not shape, whose mesh values there are not those that pyradiomics 3.0.1 gives.
+@pytest.mark.parametrize("family", ["firstorder", *TEXTURE_CLASSES])
+def test_the_published_baselines(real_data, case, family):
+    path = real_data("pyradiomics-cases") / "data" / "baseline" / f"baseline_{family}.csv"
+    table = {name: values for name, *values in csv.reader(path.read_text().splitlines())}
+    columns = [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
+    ours = [it for it in columns if it["diagnostics_Configuration_TestCase"] in CASES]
+    assert len(ours) >= 3
+    for column in ours:
+        setting = ast.literal_eval(column["diagnostics_Configuration_Settings"])
+        params = {"setting": setting, "featureClass": {family: None}}
+        values = extract(*case(column["diagnostics_Configuration_TestCase"]), params)
+        assert disagreements(values, {name: float(column[name]) for name in values}) == {}
 
 
 def test_labels_and_layers(case):

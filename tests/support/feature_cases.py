@@ -3,7 +3,10 @@
 import logging
 import math
 import warnings
+from contextlib import contextmanager
 from unittest import mock
+
+import SimpleITK as sitk
 
 ONE_MM = {"resampledPixelSpacing": [1, 1, 1], "interpolator": "sitkBSpline", "binWidth": 25}
 TYPES_851 = {"Original": {}, "Wavelet": {}}
@@ -27,10 +30,21 @@ def reference_values(image, mask, params):
         return bin_edges(values if values.dtype.kind == "f" else values.astype(int), **settings)
 
     patch = mock.patch.object(radiomics.imageoperations, "getBinEdges", without_overflow)
-    with patch, warnings.catch_warnings():
+    with patch, warnings.catch_warnings(), _one_itk_thread():
         warnings.simplefilter("ignore")
         extractor = RadiomicsFeatureExtractor(params, additionalInfo=False)
         return {name: float(value) for name, value in extractor.execute(image, mask).items()}
+
+
+@contextmanager
+def _one_itk_thread():
+    """With more, the last bits of a normalised float image, and so LBP's ties, change."""
+    usual = sitk.ProcessObject.GetGlobalDefaultNumberOfThreads()
+    sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
+    try:
+        yield
+    finally:
+        sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(usual)
 
 
 def disagreements(ours, theirs):

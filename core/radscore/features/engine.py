@@ -94,7 +94,8 @@ def _compute(
         inside = placed.inside
         if settings.resegment_range:
             placed, inside = resegment(pixels.result(), placed, settings)
-        outline = Outline(inside, np.array(layout.grid.spacing[::-1]), settings.force_2d_dimension)
+        spacing = np.array(layout.grid.spacing[::-1])
+        outline = Outline(inside, spacing, settings.force_2d_dimension, settings.sample_covariance)
         futures += [
             pool.submit(
                 _describe, OF_MASK[family].compute, lambda: outline, "original", family, features

@@ -56,7 +56,7 @@ class Parameters:
         """Takes a YAML or JSON file, or its content. None and {} give pyradiomics' defaults."""
         source = Path(params) if isinstance(params, str | Path) else "Feature parameters"
         data = read_yaml(source) if isinstance(source, Path) else params
-        if not isinstance(data, Mapping | None):
+        if not isinstance(data, Mapping) and params is not None:
             raise Refusal(f"{source}: expected the sections setting, imageType and featureClass.")
         document = Document.from_data(dict(data or {}), source)
         if document.voxel_setting:

@@ -136,6 +136,12 @@ def _discretise(
     counts = np.zeros(len(edges) + 1, np.int64)
     _bin(values, np.concatenate(([-np.inf], edges, [np.inf])), region.at, own, volume, counts)
     present = np.flatnonzero(counts)
+    if (limits := settings.grey_level_range) and not min(limits) <= len(present) <= max(limits):
+        raise Refusal(
+            f"The number of grey levels in the region is {len(present):,}, outside the "
+            f"greyLevelRange of {min(limits):,} to {max(limits):,}. The image's intensities are "
+            "not on the scale that these settings are meant for."
+        )
     return Discretised(own, volume, counts[: present[-1] + 1], present)
 
 

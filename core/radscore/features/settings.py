@@ -2,15 +2,19 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 from pydantic.alias_generators import to_camel
 
 from radscore.features.limits import MAX_GREY_LEVELS
 from radscore.schema import Schema
 
 Positive = Annotated[float, Field(gt=0)]
-# A whole number stays one, because its spelling becomes part of a feature's name.
-Millimetres = Annotated[int | float, Field(gt=0, le=100)]
+# 2 and 2.0 stay apart, even in quotes, because the spelling becomes part of a feature's name.
+Millimetres = Annotated[
+    int | float,
+    Field(gt=0, le=100),
+    BeforeValidator(lambda mm: float(mm) if isinstance(mm, str) and "." in mm else mm),
+]
 
 # In the order of SimpleITK's numbers for them, from 1.
 _INTERPOLATORS = (
@@ -33,12 +37,14 @@ _IBSI = {
     "binStart": "lowest",
     "excessKurtosis": True,
     "cropShape": False,
+    "sampleCovariance": True,
     "countIsolatedVoxels": False,
 }
 # The keys that pyradiomics does not have.
 OWN_SETTINGS = {
     *_IBSI,
     "conventions",
+    "greyLevelRange",
     "gaborWavelengths",
     "gaborAngles",
     "gaborBandwidth",
@@ -78,6 +84,7 @@ class ImageSettings(Schema):
     lbp_3d_subdivision: int = Field(1, ge=0, le=3, alias="lbp3DIcosphereSubdivision")
 
     bin_start: float | Literal["multiple", "lowest"] = "multiple"
+    grey_level_range: tuple[Annotated[int, Field(ge=1)], Annotated[int, Field(ge=1)]] | None = None
     excess_kurtosis: bool = False
     count_isolated_voxels: bool = True
     gabor_wavelengths: tuple[Millimetres, ...] = Field((4.0, 8.0), min_length=1, max_length=20)
@@ -130,14 +137,20 @@ class Settings(ImageSettings):
     mask_interpolator: Literal["nearest", "linear"] = "nearest"
     resampled_values: Literal["stored", "float", "rounded"] = "stored"
     crop_shape: bool = True
+    sample_covariance: bool = False
 
     @model_validator(mode="before")
     @classmethod
     def _apply_conventions(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        # A key left empty takes its default, but an empty interpolator turns resampling off.
-        known = {field.alias for field in cls.model_fields.values()} - {"interpolator"}
+        # A key left empty takes its default, unless that is a number which was surely meant to be
+        # given. An empty interpolator turns resampling off.
+        fields = cls.model_fields.values()
+        known = {it.alias for it in fields if type(it.default) not in (int, float)} - {
+            "interpolator"
+        }
+        known |= {"binWidth"} if data.get("binCount") else set()
         data = {key: value for key, value in data.items() if value is not None or key not in known}
         if data.get("conventions") != "ibsi":
             return data

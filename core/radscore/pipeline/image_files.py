@@ -2,8 +2,14 @@
 
 from __future__ import annotations
 
+import gzip
 import math
+import os
 import re
+import zlib
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -61,8 +67,12 @@ def _open(source: Path | sitk.Image) -> sitk.Image:
             reader.ReadImageInformation()
             if math.prod(reader.GetSize()) > MAX_IMAGE_VOXELS:
                 raise Refusal(f"{source} is over the limit of {MAX_IMAGE_VOXELS:,} voxels.")
-            source = reader.Execute()
-        except RuntimeError as error:
+            with ThreadPoolExecutor(1) as pool:
+                checked = pool.submit(_completeness_check(source, reader))
+                whole = reader.Execute()
+                checked.result()
+            source = whole
+        except (RuntimeError, OSError, EOFError, zlib.error) as error:
             reason = str(error).strip().splitlines()[-1].split("): ")[-1]
             raise Refusal(f"{source} cannot be read as an image: {reason}") from None
     if not isinstance(source, sitk.Image):
@@ -72,6 +82,46 @@ def _open(source: Path | sitk.Image) -> sitk.Image:
     extra = source.GetDimension() - 3
     image: sitk.Image = source[(slice(None),) * 3 + (0,) * extra] if extra > 0 else source
     return image
+
+
+def _completeness_check(path: Path, reader: sitk.ImageFileReader) -> Callable[[], None]:
+    """ITK reads damaged files of two formats without an error, and makes up the missing voxels."""
+    kind = sitk.ImageFileReader.GetImageIOFromFileName(path)
+    if kind != "NiftiImageIO":
+        return partial(_check_metaimage, path) if kind == "MetaImageIO" else lambda: None
+    axes = range(1, int(reader.GetMetaData("dim[0]")) + 1)
+    voxels = math.prod(int(reader.GetMetaData(f"dim[{axis}]")) for axis in axes)
+    start = int(float(reader.GetMetaData("vox_offset")))
+    return partial(_check_nifti, path, start + voxels * int(reader.GetMetaData("bitpix")) // 8)
+
+
+def _check_nifti(path: Path, length: int) -> None:
+    if ".hdr" in path.suffixes[-2:]:
+        path = path.with_name(f"{path.name.rpartition('.hdr')[0]}.img")
+        path = path if path.exists() else path.with_suffix(".img.gz")
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        file.seek(length - 1)
+        # Reading past the end has gzip compare its checksum.
+        if not file.read(2):
+            raise EOFError("the file is cut short")
+
+
+def _check_metaimage(path: Path) -> None:
+    with path.open("rb") as file:
+        header: dict[bytes, bytes] = {}
+        while b"ElementDataFile" not in header and (line := file.readline()):
+            key, _, value = line.partition(b"=")
+            header[key.strip()] = value.strip()
+        if header.get(b"CompressedData", b"").lower() != b"true":
+            return
+        name = os.fsdecode(header[b"ElementDataFile"])
+        packed = file.read() if name.upper() == "LOCAL" else (path.parent / name).read_bytes()
+    # In pieces, so that little is held at once; with either zlib's header or gzip's.
+    stream = zlib.decompressobj(zlib.MAX_WBITS + 32)
+    for start in range(0, len(packed), 65536):
+        stream.decompress(packed[start : start + 65536])
+    if not stream.eof:
+        raise EOFError("the file is cut short")
 
 
 class _Pixels:

@@ -103,7 +103,7 @@ class Kernel(Generic[P, R]):
         from numba.core import event
 
         dispatcher = self._jit()
-        # numba notices a change only in the kernel's own file, so the folder's name covers the rest.
+        # numba notices changes only in the kernel's own file; the folder's name covers the rest.
         key = hashlib.sha256(repr((_toolchain(), self._fingerprint)).encode()).hexdigest()
         config: Any = numba.config
         usual, config.CACHE_DIR = config.CACHE_DIR, str(cache_folder() / f"numba-{key[:32]}")

@@ -43,6 +43,8 @@ NAMES = (
 _MCC = NAMES.index("MCC")
 # Beyond this, levels are never exactly independent, and a full decomposition would be slow.
 _FEW_LEVELS = 100
+# An entropy, in bits.
+_NEARLY_ONE_LEVEL = 0.01
 
 
 def features(sample: Sample, wanted: Collection[str]) -> dict[str, float]:
@@ -211,6 +213,8 @@ def _describe(
 
     entropy_x, entropy_y = entropy(px), entropy(py)
     information = entropy_x + entropy_y - joint_entropy
+    if max(entropy_x, entropy_y) < _NEARLY_ONE_LEVEL:
+        information = _cross_entropy(matrix, px, py) - joint_entropy
     imc1 = -information / max(entropy_x, entropy_y) if max(entropy_x, entropy_y) > 1e-14 else 0.0
     if information > 1e-12:
         imc2 = math.sqrt(1 - math.exp(-2 * information))
@@ -223,6 +227,16 @@ def _describe(
         inverse, moment, moment_norm, inverse_norm, imc1, imc2, inverse_variance,
         mean_x, energy, joint_entropy, mcc, largest, mean_x + mean_y, entropy(sums), variance_x,
     )  # fmt: skip
+
+
+@kernel
+def _cross_entropy(matrix: Floats, px: Floats, py: Floats) -> float:
+    """The sum of the margins' entropies, but for the EPSILON that tiny weights come close to."""
+    result = 0.0
+    for i in range(len(px)):
+        for j in range(len(py)):
+            result -= matrix[i, j] * math.log2(px[i] * py[j] + EPSILON)
+    return result
 
 
 @kernel

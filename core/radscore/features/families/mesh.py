@@ -18,6 +18,10 @@ from radscore.runtime.jit import kernel
 Point = tuple[int, ...]
 Triangle = tuple[Point, Point, Point]
 Integers = NDArray[np.int64]
+Ends = NDArray[np.int32]
+
+# From here on, finding the convex hull costs less than comparing all pairs.
+_MANY_POINTS = 10_000
 
 # A bent outline can be cut into triangles in several ways, and the area depends on which. These
 # are the codes for which a later way, by its rank in _triangulations, gives pyradiomics' results.
@@ -131,39 +135,45 @@ def _count_cubes(mask: NDArray[np.uint8], totals: Integers) -> None:
 
 def diameters(bordered: NDArray[np.bool_], spacing: Floats) -> list[float]:
     """The longest distance between two vertices: at one z, at one y, at one x, and overall."""
-    doubled = _vertices(bordered)
     # Only the outermost vertices on a line can end a diameter of a plane that holds the line.
-    outermost = [_outermost(doubled, axis, 2 * np.array(bordered.shape)) for axis in range(3)]
-    points = doubled * (spacing / 2)
+    ends = [np.zeros((*np.delete(bordered.shape, axis) * 2, 2), np.int32) for axis in range(3)]
+    _find_ends(bordered.view(np.uint8), ends[0], ends[1], ends[2])
+
+    def outermost(doubled: Integers, axis: int) -> Integers:
+        first, last = ends[axis][tuple(np.delete(doubled, axis, 0))].T
+        return doubled.compress((doubled[axis] == first) | (doubled[axis] == last), axis=1)
+
     result = []
-    for axis in range(3):
-        kept = np.flatnonzero(outermost[axis - 1] & outermost[axis - 2])
-        kept = kept[doubled[kept, axis].argsort()]
-        result.append(_farthest(points[kept].T.copy(), doubled[kept, axis]))
-    hull = points[outermost[0] & outermost[1] & outermost[2]]
-    return [*result, _farthest(hull.T.copy(), np.zeros(len(hull), np.int64))]
+    for axis, (along, across) in enumerate(((2, 1), (0, 2), (1, 0))):
+        u, v, end = np.nonzero(ends[along])
+        doubled = outermost(np.insert([u, v], along, ends[along][u, v, end], 0), across)
+        doubled = doubled.take(doubled[axis].argsort(), axis=1)
+        result.append(_farthest(doubled * (spacing[:, None] / 2), doubled[axis]))
+    points = outermost(doubled, 2) * (spacing[:, None] / 2)
+    if points.shape[1] > _MANY_POINTS:
+        from scipy.spatial import ConvexHull
+
+        points = points.take(ConvexHull(points.T).vertices, axis=1)
+    return [*result, _farthest(points, np.zeros(points.shape[1], np.int64))]
 
 
-def _vertices(bordered: NDArray[np.bool_]) -> Integers:
-    flat = bordered.ravel()
-    found = []
-    for axis, stride in enumerate(bordered.strides):
-        crossings = np.flatnonzero(flat[stride:] != flat[:-stride])
-        doubled = 2 * np.stack(np.unravel_index(crossings, bordered.shape), axis=1)
-        doubled[:, axis] += 1
-        found.append(doubled)
-    return np.concatenate(found)
-
-
-def _outermost(doubled: Integers, axis: int, extent: Integers) -> NDArray[np.bool_]:
-    lines = doubled[:, axis - 1] * extent[axis - 2] + doubled[:, axis - 2]
-    along = doubled[:, axis].copy()
-    first = np.full(extent[axis - 1] * extent[axis - 2], extent[axis])
-    last = np.zeros_like(first)
-    np.minimum.at(first, lines, along)
-    np.maximum.at(last, lines, along)
-    outermost: NDArray[np.bool_] = (along == first[lines]) | (along == last[lines])
-    return outermost
+@kernel
+def _find_ends(mask: NDArray[np.uint8], along_z: Ends, along_y: Ends, along_x: Ends) -> None:
+    """The first and last vertex on every line along each axis, doubled; 0 where it has none."""
+    for z in range(mask.shape[0] - 1):
+        for y in range(mask.shape[1] - 1):
+            row, behind, below = mask[z, y], mask[z + 1, y], mask[z, y + 1]
+            for x in range(len(row) - 1):
+                crossed = (
+                    (row[x] ^ behind[x]) | (row[x] ^ below[x]) << 1 | (row[x] ^ row[x + 1]) << 2
+                )
+                for axis in range(3 if crossed else 0):
+                    if crossed >> axis & 1:
+                        a, b, c = 2 * z + (axis == 0), 2 * y + (axis == 1), 2 * x + (axis == 2)
+                        # On any one line, vertices come in ascending order.
+                        along_z[b, c, 0], along_z[b, c, 1] = along_z[b, c, 0] or a, a
+                        along_y[a, c, 0], along_y[a, c, 1] = along_y[a, c, 0] or b, b
+                        along_x[a, b, 0], along_x[a, b, 1] = along_x[a, b, 0] or c, c
 
 
 @kernel

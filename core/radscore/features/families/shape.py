@@ -54,6 +54,8 @@ class Outline:
     inside: NDArray[np.bool_]
     spacing: Floats
     slice_axis: int
+    # Divides by one less than the number of voxels.
+    sample_covariance: bool
 
 
 def shape(outline: Outline, wanted: Collection[str]) -> dict[str, float]:
@@ -138,5 +140,8 @@ def _axis_lengths(outline: Outline) -> list[float]:
             (v * v * by_v).sum(),
         )
         covariance[first, second] = covariance[second, first] = (shares * np.outer(u, v)).sum()
+    if outline.sample_covariance:
+        count = np.count_nonzero(outline.inside)
+        covariance *= count / (count - 1)
     variances = np.linalg.eigvalsh(covariance * np.outer(outline.spacing, outline.spacing))
     return [4 * math.sqrt(max(variance, 0)) for variance in variances]

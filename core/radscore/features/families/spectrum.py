@@ -12,6 +12,7 @@ from radscore.features.region import EPSILON, Floats
 from radscore.runtime.jit import kernel, summing_kernel
 
 _MAX_STEPS = 400
+_SPARSE = 16
 # Bounds the relative error, which in practice is near the square of this.
 _RESIDUAL = 1e-9
 
@@ -52,22 +53,41 @@ def maximal_correlation(matrix: Floats, px: Floats, py: Floats) -> float:
     steps = min(size - 1, _MAX_STEPS)
     basis = np.zeros((steps + 2, size))
     diagonal, beside, between = np.zeros(steps + 1), np.zeros(steps + 1), np.zeros(size)
+    filled = 0
     for i in range(size):
         for j in range(size):
-            matrix[i, j] /= math.sqrt(px[i] * py[j] + EPSILON)
+            if matrix[i, j] > 0:
+                matrix[i, j] /= math.sqrt(px[i] * py[j] + EPSILON)
+                filled += 1
         basis[0, i] = math.sqrt(px[i])
         # Any start will do that no pattern in a matrix can be orthogonal to.
         basis[1, i] = math.sin(1.0 + i * i)
     _orthonormalise(basis, np.intp(1))
+    # With many levels most cells are empty, and a list of the others is quicker.
+    listed = filled if filled * _SPARSE < size * size else 0
+    rows, columns = np.zeros(listed, np.uint16), np.zeros(listed, np.uint16)
+    cells = np.zeros(listed)
+    k = 0
+    for i in range(size if listed else 0):
+        for j in range(size):
+            if matrix[i, j] > 0:
+                rows[k], columns[k], cells[k] = i, j, matrix[i, j]
+                k += 1
     largest = 0.0
     for step in range(steps):
         vector, product = basis[step + 1], basis[step + 2]
         for j in range(size):
             between[j] = 0.0
-        for i in range(size):
-            _add(between, vector[i], matrix[i])
-        for i in range(size):
-            product[i] = _dot(matrix[i], between)
+        if listed:
+            for k in range(listed):
+                between[columns[k]] += cells[k] * vector[rows[k]]
+            for k in range(listed):
+                product[rows[k]] += cells[k] * between[columns[k]]
+        else:
+            for i in range(size):
+                _add(between, vector[i], matrix[i])
+            for i in range(size):
+                product[i] = _dot(matrix[i], between)
         diagonal[step] = _dot(between, between)
         beside[step] = _orthonormalise(basis, step + 2)
         enough = _RESIDUAL * max(largest, diagonal[step]) + 1e-20
