@@ -35,6 +35,8 @@ PROCEDURES = {
 ANY_PROCEDURE = Code("363679005", "SCT", "Imaging procedure")
 
 NO_UNITS = Code("1", "UCUM", "no units")
+# Viewers print a unit's code after the number, where "0.45 1" would be misread.
+ZERO_TO_ONE = Code("{0:1}", "UCUM", "range: 0:1")
 MILLILITRE = Code("ml", "UCUM", "milliliter")
 MILLIMETRE = Code("mm", "UCUM", "millimeter")
 SQUARE_MILLIMETRE = Code("mm2", "UCUM", "square millimeter")

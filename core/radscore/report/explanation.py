@@ -45,7 +45,7 @@ def clinical_value(model: Model, score: Score, name: str) -> str:
 
 
 def signed(part: float) -> str:
-    return f"{part:+.2f}" if round(part, 2) else "0.00"
+    return f"{part:+.2f}".replace("-", "\N{MINUS SIGN}") if round(part, 2) else "0.00"
 
 
 def in_words(parts: Parts) -> str:

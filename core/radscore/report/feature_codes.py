@@ -1,6 +1,7 @@
 """What each of a model's features is: its code, its unit, and its kind in plain words."""
 
 import hashlib
+from collections.abc import Container
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -10,7 +11,7 @@ from pydicom.sr.coding import Code
 
 from radscore.features.families.table import OF_MASK
 from radscore.features.parameters import Parameters
-from radscore.features.settings import ImageSettings
+from radscore.features.settings import ImageSettings, Settings
 from radscore.model.bundle import Model
 from radscore.model.imaging import Imaging
 from radscore.report import codes
@@ -44,28 +45,28 @@ _by_digest: dict[str, list[Feature]] = {}
 def features_of(model: Model) -> list[Feature]:
     """In the order of the manifest."""
     if model.digest not in _by_digest:
-        known = describe_features(model.manifest.imaging or Imaging())
+        known = describe_features(model.manifest.imaging or Imaging(), set(model.manifest.features))
         _by_digest[model.digest] = [known[column] for column in model.manifest.features]
     return _by_digest[model.digest]
 
 
-def describe_features(imaging: Imaging) -> dict[str, Feature]:
+def describe_features(imaging: Imaging, wanted: Container[str]) -> dict[str, Feature]:
     parameters = Parameters.from_params(imaging.features)
-    original = next(
-        (it.settings for it in parameters.image_types if it.name == "Original"), parameters.settings
-    )
+    common = parameters.settings
+    original = next((it.settings for it in parameters.image_types if it.name == "Original"), common)
     described = {}
-    for image, spec in imaging.images.items():
+    for image in imaging.images:
+        where = f" on {title_of(imaging, image)}" * (len(imaging.images) > 1)
         for region in imaging.regions:
-            of_lesion = region == imaging.lesion_region
+            prefix, of_lesion = imaging.prefix(image, region), region == imaging.lesion_region
             whose = "" if of_lesion else f" of {region}"
-            # The image's own name tells two b-values of one sequence apart.
-            alike = sum(it.sequence == spec.sequence for it in imaging.images.values())
-            where = f" on {spec.sequence if alike == 1 else image}" * (len(imaging.images) > 1)
             for name, (filtered, family, own) in parameters.names.items():
-                column = imaging.prefix(image, region) + name
+                if (column := prefix + name) not in wanted:
+                    continue
                 # In a lesion's group, IBSI's code means the lesion itself, unfiltered.
-                standard = of_lesion and filtered == "original" and _agrees(family, own, original)
+                standard = (
+                    of_lesion and filtered == "original" and _agrees(family, own, original, common)
+                )
                 code = (standard and ibsi_codes().get((family, own))) or _private_code(column)
                 if family in OF_MASK:
                     kind = f"Size and shape{whose}"
@@ -75,6 +76,13 @@ def describe_features(imaging: Imaging) -> dict[str, Feature]:
                     kind = f"Texture{whose}{where}"
                 described[column] = Feature(column, code, _unit(family, own), kind)
     return described
+
+
+def title_of(imaging: Imaging, image: str) -> str:
+    """How a reader knows one of the model's images, such as "T2FS" or "DWI b=800"."""
+    spec = imaging.images[image]
+    title = (spec.sequence or image).removesuffix("-UNSTATED")
+    return title if spec.b_value is None else f"{title} b={spec.b_value:g}"
 
 
 @cache
@@ -87,10 +95,11 @@ def ibsi_codes() -> dict[tuple[str, str], Code]:
     }
 
 
-def _agrees(family: str, name: str, settings: ImageSettings) -> bool:
+def _agrees(family: str, name: str, settings: ImageSettings, common: Settings) -> bool:
     """Whether these settings compute the feature as IBSI defines it."""
     if family in OF_MASK:
-        return True
+        # pyradiomics divides the covariance by n, and IBSI by n - 1.
+        return common.sample_covariance or not name.endswith("AxisLength")
     if name == "Kurtosis" and not settings.excess_kurtosis:
         return False
     if family == "firstorder" and name not in _OF_GREY_LEVELS:

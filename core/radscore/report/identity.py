@@ -23,7 +23,7 @@ SERIES_NUMBER = 9000
 _MAX_CHARACTERS = 4096
 
 # A PACS matches on these, so they are copied even where they break the standard.
-_VERBATIM = ("PatientName", "PatientID", "PatientBirthDate", "AccessionNumber", "StudyInstanceUID")
+_VERBATIM = ("PatientName", "PatientBirthDate", "AccessionNumber")
 _EMPTY_IF_INVALID = ("StudyID", "StudyDate", "StudyTime", "ReferringPhysicianName")
 _UNIVERSAL = ("UniversalEntityID", "UniversalEntityIDType")
 _ISSUERS = {
@@ -47,6 +47,8 @@ def new_object(study: Study, sop_class: str) -> Attributes:
         **{keyword: _if_valid(fields, keyword) for keyword in _EMPTY_IF_INVALID},
         "StudyDescription": _if_valid(fields, "StudyDescription") or None,
         "PatientSex": sex if sex in ("M", "F", "O") else "",
+        "PatientID": study.patient_id[:_MAX_CHARACTERS],
+        "StudyInstanceUID": study.uid[:_MAX_CHARACTERS],
         "SOPClassUID": sop_class,
         "SOPInstanceUID": new_uid(),
         "Manufacturer": MAKER,

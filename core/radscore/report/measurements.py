@@ -57,10 +57,10 @@ def _result(
     yield items.text(codes.OUTCOME, manifest.outcome.name)
     # A program that looks for the model's probability must not find the lesser one.
     probability = codes.IMAGING_PROBABILITY if finding.reason else codes.PROBABILITY
-    yield number(probability, score.probability, codes.NO_UNITS, algorithm)
-    yield number(codes.THRESHOLD, score.threshold, codes.NO_UNITS, ())
+    yield number(probability, score.probability, codes.ZERO_TO_ONE, algorithm)
+    yield number(codes.THRESHOLD, score.threshold, codes.ZERO_TO_ONE, ())
     yield items.text(codes.CLASS, assessment.class_of(score))
-    yield number(codes.RAD_SCORE, score.rad_score, codes.NO_UNITS, algorithm)
+    yield number(codes.RAD_SCORE, score.rad_score, codes.ARBITRARY, algorithm)
 
 
 def _explanation(assessment: Assessment, finding: Finding, score: Score) -> Iterator[Attributes]:

@@ -117,6 +117,9 @@ def _letters(direction: NDArray[np.float64]) -> str:
 def window_for(image: Volume, masks: Sequence[Volume], z: int) -> tuple[float, float]:
     plane = image.array[z]
     low, high = np.percentile(plane, (1, 99.7))
+    if low >= 0 and (tissue := plane[plane > plane.mean()]).size:
+        # On MR, fat or a surface coil would leave everything else dark.
+        high = min(high, 2.5 * np.median(tissue))
     inside = plane[masks[0].array[z]] if masks else ()
     high = max([high, *(plane[it.array[z]].max() for it in masks if it.array[z].any())])
     # On CT, air and bone would leave soft tissue a few grey levels.

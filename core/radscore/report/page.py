@@ -107,15 +107,15 @@ def _wide_card(sheet: Sheet, top: float, assessment: Assessment, finding: Findin
     if score.clinical:
         title = f"What moved the probability from a typical {score.baseline:.2f}"
         y = _bars(sheet, x, y, room, title, probability_parts(assessment.model, score)) + GAP
-    title = f"What moved the Rad-score to {score.rad_score:.2f}"
+    title = f"What moved the Rad-score to {signed(score.rad_score)}"
     y = _bars(sheet, x, y, room, title, rad_score_parts(assessment, finding))
     notes = list(wording.clinical_values(assessment, finding))
     if notes or finding.reason:
         words = finding.reason or f"Clinical values: {'; '.join(notes)}"
         ink: Ink = "caution" if finding.reason else "faint"
-        # Under the images if they leave room, and else under everything.
-        start, room = (bottom, span) if bottom + 80 < y else (max(bottom, y), ROOM)
-        bottom = sheet.write(MARGIN, start + GAP, room, words, SMALL, ink, lines=8)
+        # In the shorter column.
+        place = (MARGIN, bottom + GAP, span) if top < bottom < y else (x, y + 2 * GAP, room)
+        y = max(y, sheet.write(*place, words, SMALL, ink, lines=8))
     return max(bottom, y)
 
 
@@ -138,7 +138,7 @@ def _narrow_card(
     else:
         moved, parts = "Rad-score", rad_score_parts(assessment, finding)
     words = "; ".join(f"{name} {signed(part)}" for name, part in parts[:3])
-    y = sheet.write(x, y + 4, room, f"{moved} moved by: {words}", 17, "faint", lines=4)
+    y = sheet.write(x, y + 4, room, f"{moved} moved most by: {words}", 17, "faint", lines=4)
     return max(bottom, y)
 
 
@@ -146,10 +146,12 @@ def _title(sheet: Sheet, x: float, y: float, room: float, finding: Finding, size
     if (lesion := finding.lesion) is None:
         return y
     sizes = [f"{float(f'{lesion.volume_ml:.3g}'):g} ml"] if lesion.volume_ml else []
-    sizes += [f"{finding.diameter_mm:.0f} mm in 3D"] if finding.diameter_mm else []
+    sizes += [f"{finding.diameter_mm:.0f} mm across"] if finding.diameter_mm else []
     sheet.box(x, y, room, 1, "rule")
     sheet.write(x, y + size - 15, room, " · ".join(sizes), BODY, "faint", align=1)
     label = wording.label_of(lesion)
+    if typeface.NOT_SHOWN in typeface.drawable(label):
+        label = f"Segment {next(iter(lesion.segments.values())).number}: {label}"
     return sheet.write(x, y + 8, room - 280, label, size, bold=True, lines=2) + 8
 
 
@@ -239,7 +241,7 @@ def _bars(sheet: Sheet, x: float, y: float, room: float, title: str, parts: Part
         length = abs(part) * scale
         sheet.box(axis - length * (part < 0), y + 6, length, 17, "up" if part > 0 else "down")
         sheet.box(axis, y, 1, below - y, "faint")
-        sheet.write(x, y, room, signed(part).replace("-", "\N{MINUS SIGN}"), 21, align=1)
+        sheet.write(x, y, room, signed(part), 21, align=1)
         y = below
     return y
 

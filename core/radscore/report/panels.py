@@ -9,10 +9,12 @@ from PIL import Image, ImageDraw
 
 from radscore.case.select import Case, Lesion
 from radscore.errors import Refusal
+from radscore.model.imaging import Imaging
 from radscore.model.steps import Register
 from radscore.preprocess.orient import moved
 from radscore.preprocess.regions import carry
 from radscore.report.assessment import Assessment
+from radscore.report.feature_codes import title_of
 from radscore.report.overlay import COLOURS, as_viewed, largest_slice, outline_of, window_for
 from radscore.report.typeface import font, width
 from radscore.volume import Volume
@@ -32,7 +34,8 @@ class Panel:
 
 
 def panels_of(assessment: Assessment, case: Case, lesion: Lesion, size: int) -> Iterator[Panel]:
-    """None for an image on which the lesion cannot be placed."""
+    """There is none for an image on which the lesion cannot be placed."""
+    imaging = assessment.model.manifest.imaging or Imaging()
     first_region = next(iter(lesion.segments))[0]
     for name, stack in case.stacks.items():
         masks = _masks_on(assessment, case, lesion, name)
@@ -48,10 +51,9 @@ def panels_of(assessment: Assessment, case: Case, lesion: Lesion, size: int) -> 
         notes = [", ".join(f"{word} {number}" for word, number in place.items() if number)]
         notes += ["carried contour"] * ((first_region, name) not in lesion.masks)
         notes += [f"dashed: {', '.join(list(masks)[1:])}"] * (len(masks) > 1)
-        weighting = f" b={stack.b_value:g}" if stack.sequence == "DWI" and stack.b_value else ""
         yield Panel(
             draw_panel(case.images[name], list(masks.values()), z, size),
-            f"{stack.sequence}{weighting}, {stack.plane}",
+            f"{title_of(imaging, name)}, {stack.plane}",
             "; ".join(filter(None, notes)),
         )
 
@@ -149,3 +151,5 @@ def _annotate(picture: Image.Image, sides: tuple[str, ...], field_mm: float) -> 
     left, top = size - 4 - size * bar_mm / field_mm, size - height - 8
     draw.rectangle((left - 1, top - 1, size - 3, top + 4), "white", "black")
     label(1, 1, f"{bar_mm} mm", height * 3 // 4)
+    # Without a frame, the L of one panel and the R of the next would stand side by side.
+    draw.rectangle((0, 0, size - 1, size - 1), outline="#6a6f78")

@@ -20,7 +20,7 @@ def printable(text: str) -> str:
 
 
 def quantity(value: float, unit: str) -> str:
-    return f"{value:.6g}" if unit in ("1", "[arb'U]") else f"{value:.6g} {unit}"
+    return f"{value:.6g}" if unit in ("1", "{0:1}", "[arb'U]") else f"{value:.6g} {unit}"
 
 
 def children(item: "Dataset", name: "Code") -> Iterator["Dataset"]:

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from pydicom.sr.coding import Code
 
 from radscore.case.select import Lesion
+from radscore.model.imaging import Imaging
 from radscore.report import codes
 from radscore.report.assessment import Assessment, Finding
 from radscore.report.chain import Link
 from radscore.report.explanation import clinical_value
+from radscore.report.feature_codes import title_of
 from radscore.report.text import printable
 
 WITHDRAWN, NOT_SCORED, IMAGING_ONLY = "WITHDRAWN", "NOT SCORED", "IMAGING ONLY"
@@ -93,17 +95,19 @@ def about_model(assessment: Assessment) -> Iterator[tuple[Code, str]]:
 
 def _limits(assessment: Assessment) -> Iterator[str]:
     manifest = assessment.model.manifest
-    scope, images = manifest.scope, manifest.imaging.images if manifest.imaging else {}
-    sequences = ", ".join(dict.fromkeys(it.sequence for it in images.values() if it.sequence))
+    scope, imaging = manifest.scope, manifest.imaging or Imaging()
     if scope.modality:
-        yield f"{scope.modality} ({sequences})" if sequences else scope.modality
+        sequences = ", ".join(title_of(imaging, name) for name in imaging.images)
+        yield (
+            sequences if sequences.startswith(scope.modality) else f"{scope.modality} ({sequences})"
+        )
     if scope.body_parts:
         yield ", ".join(scope.body_parts).lower()
     if volume := scope.lesion_volume_ml:
         yield f"lesions of {volume.min:g} to {volume.max:g} ml"
     if thickness := scope.slice_thickness_mm:
         yield f"slices of {thickness.min:g} to {thickness.max:g} mm"
-    if manifest.imaging and manifest.imaging.lesions == "largest":
+    if imaging.lesions == "largest":
         yield "scores the largest lesion only"
     if manifest.scanners:
         yield f"scanners: {', '.join(manifest.scanners)}"
