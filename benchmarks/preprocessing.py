@@ -1,11 +1,12 @@
 """Times N4, registration and whole studies against SimpleITK, and prints a Markdown table.
 
-Usage: python benchmarks/preprocessing.py [--data FOLDER] [steps] [meningioma] [warm]
+Usage: python benchmarks/preprocessing.py [steps] [meningioma] [warm]
 
-FOLDER holds the unpacked test data. Both sides may use every core.
+The first run unpacks the test data. Both sides may use every core.
 """
 
 import argparse
+import fnmatch
 import json
 import os
 import shutil
@@ -18,8 +19,8 @@ from pathlib import Path
 
 import numpy as np
 import preprocessing_itk as itk
-from platformdirs import user_cache_path
 from reading import best
+from real_data import data
 
 from radscore.dicom.study import files_under, read_folder, read_studies
 from radscore.model.bundle import checksums, open_bundle
@@ -30,6 +31,7 @@ from radscore.phantom.masks import segmentation
 from radscore.phantom.study import SCANNED, study_attributes, write_study
 from radscore.phantom.volumes import phantom_volumes
 from radscore.pipeline.ahead import prepare_ahead
+from radscore.pipeline.features import feature_columns
 from radscore.pipeline.score import assess
 from radscore.pipeline.selfcheck import load_model, reference_case
 from radscore.preprocess.bias import fit_log_field, remove_field
@@ -65,9 +67,9 @@ t2_wavelet-LLL_glszm_SmallAreaEmphasis t2_squareroot_glcm_Contrast t2_original_f
 """
 
 
-def steps(data, scratch):
+def steps(scratch):
     for title, (archive, sequence) in PAIRS.items():
-        stacks = sorted(read_folder(data / archive).stacks, key=lambda it: it.sequence != sequence)
+        stacks = sorted(read_folder(data(archive)).stacks, key=lambda it: it.sequence != sequence)
         yield from steps_on(title, *(stack.load() for stack in stacks))
 
 
@@ -100,12 +102,8 @@ def write_head(folder):
 
 def write_model(imaging, patterns, folder):
     """The demo's classifier on these features: its score means nothing, but takes the same work."""
-    from fnmatch import filter as matching
-
-    from radscore.pipeline.features import feature_columns
-
     demo = open_bundle(BUILT_IN / "phantom-demo/1")
-    features = [matching(feature_columns(imaging), it)[0] for it in patterns.split()]
+    features = [fnmatch.filter(feature_columns(imaging), it)[0] for it in patterns.split()]
     features = (features * 3)[: len(demo.manifest.features)]
     manifest = demo.manifest.model_copy(update={"imaging": imaging, "features": tuple(features)})
     case = reference_case(imaging, features)
@@ -117,7 +115,7 @@ def write_model(imaging, patterns, folder):
     files = {
         "manifest.json": json.dumps(document).encode(),
         "cohort.json": json.dumps(demo.cohort.model_dump() | {"outlying_share": 1}).encode(),
-        "signature.onnx": (demo.path / "signature.onnx").read_bytes(),
+        **{path.name: path.read_bytes() for path in demo.path.glob("*.onnx")},
         "phantom.npz": case.archive,
     }
     folder.mkdir()
@@ -126,7 +124,7 @@ def write_model(imaging, patterns, folder):
     return folder
 
 
-def meningioma(data, scratch):
+def meningioma(scratch):
     """Each side is a new process. radscore also computes features and writes its report."""
     study, out = scratch / "head", scratch / "out"
     write_head(study)
@@ -151,7 +149,7 @@ def meningioma(data, scratch):
     )
 
 
-def warm(data, scratch):
+def warm(scratch):
     """What is left to do when a contour comes after its images. It has no peer."""
     changes = {
         "images": {"t1": {"sequence": "T1-UNSTATED"}, "t2": {"sequence": "T2FS"}},
@@ -159,7 +157,7 @@ def warm(data, scratch):
     }
     imaging = Imaging(**load_recipe("hnscc-ki67").imaging.model_dump() | changes)
     model = load_model(write_model(imaging, SARCOMA_FEATURES, scratch / "sarcoma"))
-    files, times = files_under(data / "sarcoma-t1-t2"), []
+    files, times = files_under(data("sarcoma-t1-t2")), []
     for run in range(3):
         cache = StepCache(scratch / f"ahead-{run}")
         prepare_ahead(read_studies(files)[0], model.manifest.scope, imaging, cache, lambda: False)
@@ -174,12 +172,11 @@ def main():
     parts = {part.__name__: part for part in (steps, meningioma, warm)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--data", type=Path, default=user_cache_path("radscore-test-data"))
     options = parser.parse_args()
     print("| Job | radscore (s) | SimpleITK (s) | Times faster |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         for name in options.parts:
-            for title, ours, theirs in parts[name](options.data, Path(scratch)):
+            for title, ours, theirs in parts[name](Path(scratch)):
                 peer = f"{theirs:.2f} | {theirs / ours:.1f}" if theirs else " | "
                 print(f"| {title} | {ours:.2f} | {peer} |", flush=True)
 

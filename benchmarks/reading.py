@@ -1,8 +1,8 @@
 """Times reading DICOM against SimpleITK, rt-utils and pydicom, and prints a Markdown table.
 
-Usage: python benchmarks/reading.py [--data FOLDER] [--peer-python PYTHON]
+Usage: python benchmarks/reading.py [--peer-python PYTHON]
 
-FOLDER holds the unpacked test data. rt-utils brings OpenCV, so it runs in an environment of its
+The first run unpacks the test data. rt-utils brings OpenCV, so it runs in an environment of its
 own: the one that PYTHON belongs to, or else one that is made in the user's cache.
 """
 
@@ -18,6 +18,7 @@ import pydicom
 import SimpleITK as sitk
 from platformdirs import user_cache_path
 from pydicom.uid import generate_uid
+from real_data import data
 
 from radscore.dicom.segments import read_segments
 from radscore.dicom.study import read_folder
@@ -117,19 +118,19 @@ def peer_environment():
     return python
 
 
-def measure(data, python, scratch):
+def measure(python, scratch):
     (scratch / "ct").mkdir()
-    write_ct(data / "dcmqi-seg/segmentations/ct-3slice/01.dcm", scratch / "ct")
+    write_ct(data("dcmqi-seg") / "segmentations/ct-3slice/01.dcm", scratch / "ct")
     yield series(f"CT, {CT_SLICES} slices of 512 x 512", scratch / "ct")
-    yield series("MR, 176 slices of 248 x 256", data / "brain-t1c-t2-seg/3DAXT1postcontrast_MRI")
-    yield series("MR, 40 slices of 512 x 512", data / "sarcoma-t1-t2/MR_T1/image")
+    yield series("MR, 176 slices of 248 x 256", data("brain-t1c-t2-seg") / "3DAXT1postcontrast_MRI")
+    yield series("MR, 40 slices of 512 x 512", data("sarcoma-t1-t2") / "MR_T1/image")
     for name, label in (("MR_T1", "GTV_Mass"), ("MR_T2", "GTV_Edema")):
-        own = data / "sarcoma-t1-t2" / name
+        own = data("sarcoma-t1-t2") / name
         title = f"RTSTRUCT, sarcoma {label}"
         yield structure_set(title, own / "image", own / "mask/1-1.dcm", label, python)
-    prostate = data / "prostate-adc-seg"
+    prostate = data("prostate-adc-seg")
     yield from segmentation("SEG, prostate", prostate / "ADC", prostate / "seg/1-1.dcm", "Lesion")
-    brain = data / "brain-t1c-t2-seg"
+    brain = data("brain-t1c-t2-seg")
     yield from segmentation(
         "SEG, glioma", brain / "3DAXT1postcontrast_MRI", brain / "Tumor_segmentation.dcm", "Glioma"
     )
@@ -141,14 +142,13 @@ def measure(data, python, scratch):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--data", type=Path, default=user_cache_path("radscore-test-data"))
     parser.add_argument("--peer-python", type=Path)
     options = parser.parse_args()
     sitk.ProcessObject.SetGlobalWarningDisplay(False)
     python = options.peer_python or peer_environment()
     print("| Input | Peer | radscore (ms) | Peer (ms) | Times faster |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
-        for title, peer, ours, theirs in measure(options.data, python, Path(scratch)):
+        for title, peer, ours, theirs in measure(python, Path(scratch)):
             times = f"{ours * 1000:.1f} | {theirs * 1000:.1f} | {theirs / ours:.2g}"
             print(f"| {title} | {peer} | {times} |", flush=True)
 

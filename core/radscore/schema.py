@@ -119,7 +119,7 @@ def _explain(error: ValidationError) -> str:
         what = problem["msg"].removeprefix("Value error, ")
         if problem["type"] == "extra_forbidden":
             what = "unknown setting"
-        elif problem["type"] in ("model_type", "dict_type"):
+        elif problem["type"] in ("model_type", "model_attributes_type", "dict_type"):
             what = "expected settings, written as 'name: value'"
         elif problem["type"] == "tuple_type":
             what = "expected a list, written as [a, b]"

@@ -86,6 +86,8 @@ def broken_files(scratch):
         "inflates": (meta_header(deflated) + block * 200, "inflates to over"),
         "matrix": (other(Rows=65535, Columns=65535), "claims 1 frames of 65535 x 65535"),
         "frames": (other(NumberOfFrames=2**31 - 1), "claims 2,147,483,647 frames"),
+        "no-frames": (other(NumberOfFrames=0), "claims 0 frames"),
+        "slope": (other(RescaleSlope=1e308), "RescaleIntercept is out of range"),
         "more-rows": (other(Rows=4000), "cut short"),
         "spacing": (other(PixelSpacing=[0, 1e9]), "no valid Pixel Spacing"),
         "position": (other(ImagePositionPatient=[0, 0, 1e300]), "no valid Image Position"),

@@ -151,6 +151,10 @@ def test_philips_floating_point_values_on_request(tmp_path):
     write.private(images, 0x2005, "Philips MR Imaging DD 001", 0x0E, "FL", 0.25)
     volume = read(images, tmp_path).stacks[0].load("philips-fp")
     np.testing.assert_array_equal(volume.array, (noise().array + 2) * 4)
+    study = read([*images, seg(box(), images)], tmp_path / "contoured")
+    case = case_of(study, images={"image": {"scaling": "philips-fp"}})
+    assert case.images["image"].digest == volume.digest
+    assert case.scaling == {"image": "Philips floating-point values"}
 
 
 @pytest.mark.parametrize(

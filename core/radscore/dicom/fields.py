@@ -4,6 +4,7 @@ pydicom splits the bytes into elements. Building its Datasets and value classes 
 frame and contour would take most of the time of reading, and it accepts truncated values silently.
 """
 
+import codecs
 import math
 import struct
 import warnings
@@ -13,7 +14,7 @@ from functools import cache
 from io import BytesIO
 from typing import BinaryIO, cast
 
-from pydicom.charset import convert_encodings, decode_bytes
+from pydicom.charset import convert_encodings, decode_bytes, default_encoding, python_encoding
 from pydicom.datadict import dictionary_VR, keyword_dict
 from pydicom.dataelem import RawDataElement
 from pydicom.dataset import Dataset
@@ -61,7 +62,7 @@ class Fields:
         if raw.isascii() and b"\x1b" not in raw:
             return raw.decode()
         with warnings.catch_warnings(action="ignore"):
-            return decode_bytes(raw, convert_encodings(list(self.charset)), _DELIMITERS)
+            return decode_bytes(raw, _encodings(self.charset), _DELIMITERS)
 
     def words(self, keyword: str) -> tuple[str, ...]:
         return tuple(filter(None, map(str.strip, self.text(keyword).upper().split("\\"))))
@@ -115,9 +116,7 @@ class Fields:
 
     def to_dataset(self) -> Dataset:
         dataset = Dataset({element.tag: element for element in self.elements.values()})
-        with warnings.catch_warnings(action="ignore"):
-            encodings = convert_encodings(list(self.charset))
-        dataset.set_original_encoding(self.implicit, self.little, encodings)
+        dataset.set_original_encoding(self.implicit, self.little, _encodings(self.charset))
         return dataset
 
     def _numbers(self, tag: int, known_vr: str) -> tuple[float, ...]:
@@ -255,6 +254,14 @@ class Parser:
             yield from cast(Iterator[RawDataElement], elements)
         except (struct.error, LookupError, ValueError):
             raise Damaged("its header is malformed") from None
+
+
+def _encodings(charset: tuple[str, ...]) -> list[str]:
+    """pydicom mends misspelt terms, but also takes the name of any Python codec, such as hex."""
+    with warnings.catch_warnings(action="ignore"):
+        found = convert_encodings([term.replace("\0", "") for term in charset])
+    known = {codecs.lookup(it).name for it in (*python_encoding.values(), "cp1252")}
+    return [it if codecs.lookup(it).name in known else default_encoding for it in found]
 
 
 @cache

@@ -10,6 +10,7 @@ from radscore.dicom.fields import NO_FIELDS, Damaged, Fields
 from radscore.dicom.files import Instance
 
 MAX_COORDINATE_MM = 100_000
+MAX_RESCALE = 1e12
 PIXEL_SPACING_MM = (0.001, 100)
 PHILIPS_FRAME = (0x2005, b"Philips MR Imaging DD 005", 0x0F)
 SIEMENS_XA = (0x0021, b"SIEMENS MR SDI 02")
@@ -146,9 +147,11 @@ class Frame:
             group, creator, _ = PHILIPS_FRAME
             moved = [self.vendor_fields.private_numbers(group, creator, at, "DS") for at in (10, 9)]
             if all(moved) and moved[0][0]:
-                return moved[0][0], moved[1][0]
+                slope, intercept = moved[0][0], moved[1][0]
         if slope == 0:
             raise Damaged("its RescaleSlope is zero")
+        if max(abs(slope or 0), abs(intercept or 0)) > MAX_RESCALE:
+            raise Damaged("its RescaleSlope or RescaleIntercept is out of range")
         return slope or 1.0, intercept or 0.0
 
 
@@ -156,7 +159,7 @@ def frames_of(instance: Instance) -> list[Frame]:
     own = instance.fields.items("PerFrameFunctionalGroupsSequence")
     if not own and instance.frame_count == 1:
         return [Frame(instance, 0, ())]
-    if len(own) != instance.frame_count:
+    if not own or len(own) != instance.frame_count:
         raise Damaged(f"it describes {len(own):,} of its {instance.frame_count:,} frames")
     shared = instance.fields.item("SharedFunctionalGroupsSequence")
     return [Frame(instance, index, (groups, shared)) for index, groups in enumerate(own)]

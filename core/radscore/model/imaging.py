@@ -1,15 +1,23 @@
 """The imaging half of a recipe: which images and regions, and what is computed from them."""
 
+import re
 from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, JsonValue, StringConstraints, model_validator
+from pydantic import AfterValidator, Field, JsonValue, model_validator
 
 from radscore.model.steps import Register, Step
 from radscore.schema import TEXTS, Schema, SequenceName
 
-# No underscore, which joins these names into column names.
-Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9-]{0,23}$")]
+
+def _plain_name(name: str) -> str:
+    # No underscore, which joins these names into column names.
+    if not re.fullmatch(r"[a-z][a-z0-9-]{0,23}", name):
+        raise ValueError("a name has up to 24 lower-case letters, digits and -, a letter first")
+    return name
+
+
+Name = Annotated[str, AfterValidator(_plain_name)]
 
 
 class ImageSpec(Schema):
