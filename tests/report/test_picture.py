@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from radscore.phantom.volumes import GRID
 from radscore.pipeline.score import assess
-from radscore.report import typeface
+from radscore.report import codes, typeface
 from radscore.report.assessment import decimals
 from radscore.report.chain import Link
 from radscore.report.overlay import COLOURS, as_viewed
@@ -22,9 +22,11 @@ from radscore.report.panels import draw_panel, panels_of
 from radscore.report.pdf import PAPER, build_pdf
 from radscore.report.picture import SCREEN, build_picture, draw_page
 from radscore.report.sheet import Inset, Words
+from radscore.report.sr import build_report
 from radscore.volume import Grid, Volume
 from support.dicom_writing import box, change, read, seg, series, turned
 from support.report_cases import GIVEN, blocks, body, worked_model
+from support.running_service import items
 
 AXES = {
     "axial": np.eye(3),
@@ -108,6 +110,18 @@ def test_each_letter_is_true_of_its_side_in_any_plane(seed):
     for letters, direction in zip(views[0][2], (-across, across, -down, down), strict=True):
         assert TOWARDS[letters[0]][0] == np.abs(direction).argmax()
         assert all(direction[TOWARDS[it][0]] * TOWARDS[it][1] > 0 for it in letters)
+
+
+@pytest.mark.parametrize("flips", [(), (2,)])
+def test_the_slice_shown_and_cited_is_the_largest(tmp_path, flips):
+    widest = box((5, 6), (20, 40), (20, 40), GRID).array
+    mask = Volume(box((4, 10), (25, 35), (25, 35), GRID).array | widest, GRID)
+    images = series(turned(body().images["T1"], flips))
+    (wanted,) = (it for it in images if it.ImagePositionPatient[2] == GRID.to_patient((0, 0, 5))[2])
+    assessment = assess(worked_model(), read([*images, seg(mask, images)], tmp_path), GIVEN)
+    assert f"Series 1, image {wanted.InstanceNumber} " in said(assessment, Link())
+    (cited,) = items(build_report(assessment, Link()), codes.SOURCE)
+    assert cited.ReferencedSOPSequence[0].ReferencedSOPInstanceUID == wanted.SOPInstanceUID
 
 
 def test_the_letters_are_drawn_on_their_own_sides():

@@ -89,6 +89,7 @@ def test_the_result_comes_first_and_the_rest_is_there(kinds):
         "T stage: T3-T4 (entered by a reader)",
         "Psa: 6.5 ng/ml (from the lab's file)",
         "From a typical 0.50: T stage: T3-T4, up 0.21; Psa: 6.5 ng/ml, down 0.07; Images",
+        "Rad-score: From a typical 0.00: Texture, up 0.63; Size and shape, down 0.35",
         'series 1 "T1 pre-contrast", taken for T1, with "Lesion" in SEG "Contours"',
         f"original_shape_Sphericity: {finding.features['original_shape_Sphericity']:.6g}",
     ):

@@ -36,6 +36,10 @@ def rad_score_parts(assessment: Assessment, finding: Finding) -> Parts:
     return _strongest_first(list(zip(kinds.tolist(), parts.tolist(), strict=True)))
 
 
+def typical_rad_score(score: Score, parts: Parts) -> float:
+    return score.rad_score - sum(part for _, part in parts)
+
+
 def clinical_value(model: Model, score: Score, name: str) -> str:
     """Such as "Age: 61 years"."""
     value = score.clinical[name]
@@ -48,11 +52,12 @@ def signed(part: float) -> str:
     return f"{part:+.2f}".replace("-", "\N{MINUS SIGN}") if round(part, 2) else "0.00"
 
 
-def in_words(parts: Parts) -> str:
+def in_words(typical: float, parts: Parts) -> str:
     def effect(part: float) -> str:
         return f"{'up' if part > 0 else 'down'} {abs(part):.2f}" if round(part, 2) else "no change"
 
-    return "; ".join(f"{name}, {effect(part)}" for name, part in parts) + "."
+    effects = "; ".join(f"{name}, {effect(part)}" for name, part in parts)
+    return f"From a typical {typical:z.2f}: {effects}."
 
 
 def _strongest_first(parts: Parts) -> Parts:

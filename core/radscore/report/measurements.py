@@ -11,7 +11,12 @@ from radscore.model.bundle import Score
 from radscore.report import codes, items
 from radscore.report.assessment import Assessment, Finding
 from radscore.report.chain import uid_for
-from radscore.report.explanation import in_words, probability_parts, rad_score_parts
+from radscore.report.explanation import (
+    in_words,
+    probability_parts,
+    rad_score_parts,
+    typical_rad_score,
+)
 from radscore.report.feature_codes import features_of
 from radscore.report.packing import Attributes
 from radscore.report.wording import clinical_values, label_of
@@ -66,9 +71,10 @@ def _result(
 def _explanation(assessment: Assessment, finding: Finding, score: Score) -> Iterator[Attributes]:
     for value in clinical_values(assessment, finding):
         yield items.text(codes.CLINICAL_VALUE, value)
-    parts = in_words(probability_parts(assessment.model, score))
-    yield items.text(codes.PROBABILITY_PARTS, f"From a typical {score.baseline:.2f}: {parts}")
-    yield items.text(codes.RAD_SCORE_PARTS, in_words(rad_score_parts(assessment, finding)))
+    parts = probability_parts(assessment.model, score)
+    yield items.text(codes.PROBABILITY_PARTS, in_words(score.baseline, parts))
+    parts = rad_score_parts(assessment, finding)
+    yield items.text(codes.RAD_SCORE_PARTS, in_words(typical_rad_score(score, parts), parts))
 
 
 def _origin(case: Case, lesion: Lesion) -> Iterator[Attributes]:

@@ -8,7 +8,13 @@ from radscore.model.bundle import Score
 from radscore.report import typeface, wording
 from radscore.report.assessment import Assessment, Finding, decimals, side_of
 from radscore.report.chain import Link
-from radscore.report.explanation import Parts, probability_parts, rad_score_parts, signed
+from radscore.report.explanation import (
+    Parts,
+    probability_parts,
+    rad_score_parts,
+    signed,
+    typical_rad_score,
+)
 from radscore.report.identity import MAKER, VERSION
 from radscore.report.panels import panels_of
 from radscore.report.sheet import Ink, Inset, Shape, Sheet
@@ -107,8 +113,9 @@ def _wide_card(sheet: Sheet, top: float, assessment: Assessment, finding: Findin
     if score.clinical:
         title = f"What moved the probability from a typical {score.baseline:.2f}"
         y = _bars(sheet, x, y, room, title, probability_parts(assessment.model, score)) + GAP
-    title = f"What moved the Rad-score to {signed(score.rad_score)}"
-    y = _bars(sheet, x, y, room, title, rad_score_parts(assessment, finding))
+    parts = rad_score_parts(assessment, finding)
+    start, end = signed(typical_rad_score(score, parts)), signed(score.rad_score)
+    y = _bars(sheet, x, y, room, f"What moved the Rad-score from a typical {start} to {end}", parts)
     notes = list(wording.clinical_values(assessment, finding))
     if notes or finding.reason:
         words = finding.reason or f"Clinical values: {'; '.join(notes)}"

@@ -56,7 +56,8 @@ def width(line: str, size: int, bold: bool = False) -> float:
 
 def wrap(text: str, size: int, room: float, bold: bool = False, most: int = 1) -> list[str]:
     """At most so many lines, of which the last ends in an ellipsis if text was left out."""
-    lines, rest = [], drawable(text)
+    lines: list[str] = []
+    rest = drawable(text)
     while rest and len(lines) < most:
         used, fitting = 0.0, 0
         while fitting < len(rest) and (used := used + _advance(rest[fitting], size, bold)) <= room:

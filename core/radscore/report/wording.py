@@ -43,7 +43,7 @@ def flags(assessment: Assessment, link: Link) -> list[Flag]:
         found.append(Flag(WITHDRAWN, f"PARTLY {WITHDRAWN}", detail))
 
     for kind, detail in (
-        (NOT_SCORED, "No score is not a negative result."),
+        (NOT_SCORED, "This is not a negative result."),
         (IMAGING_ONLY, "The probability rests on the images alone, without clinical values."),
     ):
         count = sum(it.status == kind.lower() for it in findings)
