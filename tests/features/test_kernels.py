@@ -1,5 +1,6 @@
 """Compiling and keeping kernels, seen from new processes."""
 
+import json
 import os
 import subprocess
 import sys
@@ -7,8 +8,12 @@ from importlib.metadata import version
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
 
+from radscore import extract
 from radscore.runtime import jit
+from support.feature_cases import ONE_MM, TYPES_1688
+from support.feature_samples import random_case
 
 COMPILING = "Compiling radscore's kernels"
 HELPER = """
@@ -167,3 +172,20 @@ def test_an_array_too_large_for_memory_is_an_error():
     assert last(3) == 0
     with pytest.raises(MemoryError):
         last(2**58)
+
+
+@loader
+def test_once_compiled_no_feature_needs_the_compiler(tmp_path):
+    image, mask = random_case(np.random.default_rng(4), "ball", "smooth", "int16")
+    files = [str(tmp_path / name) for name in ("image.nrrd", "mask.nrrd")]
+    sitk.WriteImage(image.to_sitk(), files[0])
+    sitk.WriteImage(mask.to_sitk(), files[1])
+    params = {"setting": ONE_MM, "imageType": TYPES_1688 | {"Gabor": {}, "CoLlAGe": {}}}
+    here = extract(*files, params)
+    script = (
+        f"import json, sys, radscore; print(json.dumps(radscore.extract(*{files}, {params})));"
+        "assert 'numba' not in sys.modules"
+    )
+    np.testing.assert_equal(
+        json.loads(subprocess.check_output([sys.executable, "-c", script])), here
+    )

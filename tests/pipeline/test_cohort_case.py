@@ -79,7 +79,7 @@ def test_an_adc_file_comes_in_the_unit_that_the_service_will_see(case):
 
 
 def test_columns_and_label_names_say_what_headers_would_have(case):
-    row = {"modality": "MRI", "sequence": "dwi", "b_value": 800, "body_part": "Neck"}
+    row = {"modality": "MRI", "sequence": "dwi", "B-value": 800, "Body part": "Neck"}
     facts = [
         case(image=T1, mask=(LESION, "GTV"), slice_thickness=2, scanner="X 1", **row).facts,
         case(image=T1, mask=(LESION, "GTV"), **row).facts,
@@ -116,6 +116,13 @@ def test_a_label_named_as_one_region_is_never_taken_for_another(case):
     both = regions((labels(OEDEMA, LESION), "Oedema", "Tumour"))
     np.testing.assert_array_equal(both, regions(LESION, OEDEMA))
     np.testing.assert_array_equal(regions((LESION, "Tumour")), both * [[1], [0]])
+
+
+def test_an_optional_region_needs_its_column_but_not_a_file(case):
+    row = {"imaging": {"regions": TWO_REGIONS}, "image": T1, "mask_tumour": LESION}
+    assert not case(mask_oedema="", **row).values[11:].any()
+    with pytest.raises(Refusal, match="the columns image, mask_tumour, mask_oedema"):
+        case(mask_edema=OEDEMA, **row)
 
 
 def test_a_repeat_reading_redraws_only_what_it_names(case):

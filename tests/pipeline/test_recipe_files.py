@@ -3,6 +3,7 @@
 import copy
 import os
 import re
+from pathlib import Path
 
 import pytest
 import yaml
@@ -139,6 +140,31 @@ def test_anchors_and_merges_work_and_numbers_mean_what_they_seem_to(file):
     (rule,) = SequenceRules.from_yaml(file("prefer: [{te: {min: 060}, station: 2}]")).prefer
     assert (rule.te.min, rule.station) == (60, ("2",))
     assert default_rules().weighting
+
+
+@pytest.mark.parametrize(
+    ("condition", "message"),
+    [
+        ("station: ", "'station' has no value"),
+        ("station: []", "'station' has no value"),
+        ("te: {}", "'te' has no value"),
+        ("te: {min: 9, max: 1}", "min is above max"),
+        ("protocol: '-'", "a phrase needs a word"),
+    ],
+)
+def test_a_condition_that_tests_nothing_is_refused(file, condition, message):
+    with pytest.raises(Refusal, match=message):
+        SequenceRules.from_yaml(file(f"prefer: [{{description: repeat, {condition}}}]"))
+
+
+def test_the_examples_in_the_docs_are_valid(file):
+    docs = Path(__file__).parents[2] / "docs"
+    recipe, rules = (
+        re.findall(r"```yaml\n(.*?)```", (docs / page).read_text(), re.DOTALL)[0]
+        for page in ("recipes.md", "dicom.md")
+    )
+    assert "adc_rim_original_glcm_Contrast" in feature_columns(load_recipe(file(recipe)).imaging)
+    assert SequenceRules.from_yaml(file(rules)).prefer
 
 
 def test_one_segment_needs_no_brackets_and_a_number_no_quotation_marks(file):

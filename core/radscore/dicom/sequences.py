@@ -93,6 +93,10 @@ class Conditions(Schema):
 
     @model_validator(mode="after")
     def _tests_something(self) -> Self:
+        # Left empty, a condition would widen its rule without a word.
+        for name in sorted(self.model_fields_set - {"unless"}):
+            if getattr(self, name) in (None, (), Range()):
+                raise ValueError(f"'{name}' has no value")
         if all(getattr(self, name) in (None, ()) for name in Conditions.model_fields):
             raise ValueError("a rule needs at least one condition")
         return self

@@ -56,9 +56,10 @@ class Parameters:
         """Takes a YAML or JSON file, or its content. None and {} give pyradiomics' defaults."""
         source = Path(params) if isinstance(params, str | Path) else "Feature parameters"
         data = read_yaml(source) if isinstance(source, Path) else params
-        if not isinstance(data, Mapping) and params is not None:
+        data = {} if params is None else data
+        if not isinstance(data, Mapping):
             raise Refusal(f"{source}: expected the sections setting, imageType and featureClass.")
-        document = Document.from_data(dict(data or {}), source)
+        document = Document.from_data(dict(data), source)
         if document.voxel_setting:
             raise Refusal(
                 f"{source}: voxelSetting asks for feature maps, which radscore does not compute. "

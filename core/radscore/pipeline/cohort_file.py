@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from radscore.errors import Refusal
+from radscore.model.clinical import name_key
 from radscore.model.imaging import Imaging
 from radscore.tables.table import Table
 
 READINGS = ("same_reader", "other_reader")
+PATIENT_COLUMNS = ("patient", "patient id", "patientid", "subject", "subject id", "mrn")
 _DESCRIBING = ("roi", "modality", "sequence")
 # What DICOM would have said of an image file.
 _HEADER_NUMBERS = ("slice_thickness", "b_value")
@@ -48,27 +50,30 @@ def mask_column(imaging: Imaging, region: str, image: str) -> str:
 
 def source_columns(table: Table, imaging: Imaging) -> dict[str, str]:
     """The columns that say where and what the images are, by their standard names."""
-    found = {name: table.find(name) for name in (*_path_columns(imaging), *_DESCRIBING)}
+    found = {name: _find(table, name) for name in (*_path_columns(imaging), *_DESCRIBING)}
     if found[image_column(imaging, next(iter(imaging.images)))]:
-        found |= {name: table.find(name) for name in _HEADER}
+        found |= {name: _find(table, name) for name in _HEADER}
     return {name: column for name, column in found.items() if column}
 
 
 def read_sources(table: Table, folder: Path, imaging: Imaging, id_column: str) -> list[CaseSource]:
     """`folder` is what the paths are relative to."""
-    cells = {name: table.labels(it) for name, it in source_columns(table, imaging).items()}
+    columns = source_columns(table, imaging)
+    cells = {name: table.labels(it) for name, it in columns.items()}
+    # An optional region needs its column too: misspelt, it would read as absent in every case.
     needed = [image_column(imaging, image) for image in imaging.images] + [
-        mask_column(imaging, region, image)
-        for region, image in imaging.drawn()
-        if not imaging.regions[region].optional
+        mask_column(imaging, region, image) for region, image in imaging.drawn()
     ]
     if "path" not in cells and not set(needed) <= set(cells):
         raise Refusal(
             f"{table.source} needs a column 'path', with a folder of DICOM for each case, "
             f"or the columns {', '.join(needed)}."
         )
-    numbers = {name: table.numbers(name) for name in _HEADER_NUMBERS if cells.pop(name, None)}
-    cells |= {name: table.labels(name) for name in ("patient", "scanner") if table.find(name)}
+    numbers = {
+        name: table.numbers(columns[name]) for name in _HEADER_NUMBERS if cells.pop(name, None)
+    }
+    for name, column in (("patient", patient_column(table)), ("scanner", table.find("scanner"))):
+        cells |= {name: table.labels(column)} if column else {}
     sources: dict[str, CaseSource] = {}
     for row, case_id in enumerate(table.text(id_column)):
         if not case_id or case_id.casefold() in sources:
@@ -81,7 +86,7 @@ def read_sources(table: Table, folder: Path, imaging: Imaging, id_column: str) -
         stated = {name: float(it[row]) for name, it in numbers.items() if not math.isnan(it[row])}
         for name, value in stated.items():
             if value < 0:
-                raise Refusal(f"{table.cell(row, name)}: it cannot be negative.")
+                raise Refusal(f"{table.cell(row, columns[name])}: it cannot be negative.")
         body_part, patient, scanner = (
             given.pop(n, "") for n in ("body_part", "patient", "scanner")
         )
@@ -101,6 +106,16 @@ def read_sources(table: Table, folder: Path, imaging: Imaging, id_column: str) -
             scanner,
         )
     return list(sources.values())
+
+
+def patient_column(table: Table) -> str | None:
+    return next(filter(None, (_find(table, name) for name in PATIENT_COLUMNS)), None)
+
+
+def _find(table: Table, name: str) -> str | None:
+    """Spaces, hyphens and underscores are alike."""
+    key = name_key(name)
+    return table.find(name) or next((it for it in table.columns if name_key(it) == key), None)
 
 
 def _path_columns(imaging: Imaging) -> Iterator[str]:

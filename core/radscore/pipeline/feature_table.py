@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from radscore.errors import Refusal
 from radscore.model.recipe import Recipe
 from radscore.pipeline.cohort import ExtractedCohort
-from radscore.pipeline.cohort_file import READINGS
+from radscore.pipeline.cohort_file import READINGS, patient_column
 from radscore.tables.table import Table
 from radscore.tables.write import write_csv
 
@@ -52,7 +52,7 @@ def write_feature_table(cohort: ExtractedCohort, path: Path) -> None:
     first: dict[str, str] = {}
     named = zip(cohort.patients, cohort.ids, strict=True)
     patients = [first.setdefault(patient, case) if patient else case for patient, case in named]
-    if patients != cohort.ids:
+    if patients != cohort.ids and not patient_column(table):
         measured["patient"] = patients
     measured = {name: values for name, values in measured.items() if not table.find(name)}
     rows = (
