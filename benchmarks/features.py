@@ -12,17 +12,16 @@ import json
 import os
 import subprocess
 import sys
-import tarfile
 import tempfile
 from pathlib import Path
 
 import SimpleITK as sitk
 from platformdirs import user_cache_path
+from real_data import data
 
 from radscore.pipeline.extract import extract, open_regions
 
 WORKER = Path(__file__).with_name("features_worker.py")
-ARCHIVES = Path(os.environ.get("RADSCORE_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 PEER_HOME = user_cache_path("radscore-peers")
 PEERS = {
     "flash": "flash-radiomics==1.0.0 numpy h5py SimpleITK pykwalify PyWavelets scipy "
@@ -43,14 +42,6 @@ IMAGE_TYPES = {
 def params(count, mm=1):
     setting = ONE_MM | {"resampledPixelSpacing": [mm] * 3}
     return {"setting": setting, "imageType": {name: {} for name in IMAGE_TYPES[count].split()}}
-
-
-def data(name):
-    unpacked = user_cache_path("radscore-test-data")
-    if not (unpacked / name).is_dir():
-        with tarfile.open(ARCHIVES / f"{name}.tar.xz") as archive:
-            archive.extractall(unpacked, filter="data")
-    return unpacked / name
 
 
 def write_cases(folder):

@@ -2,9 +2,10 @@
 
     python benchmarks/training.py
 
-Each side is a new process that reads the same CSV file and may use every core. radscore also
-exports its bundle and writes its report. scikit-learn does neither, shares each fold's selection
-between classifiers as radscore does, and tries 25 LASSO penalties where radscore has 100.
+Each run is a new process that reads the same CSV file and may use every core. scikit-learn only
+fits and validates, so radscore is timed doing that, and also as the whole command, with its bundle
+and report. scikit-learn shares each fold's selection between classifiers as radscore does, and
+tries 25 LASSO penalties where radscore has 100.
 """
 
 import os
@@ -145,6 +146,17 @@ def plain_scikit_learn(path):
     print(f"AUC {roc_auc_score(y[held], fused):.3f}")
 
 
+def radscore_fitting(path):
+    from radscore.model.recipe import load_recipe
+    from radscore.model.roc import auc
+    from radscore_training.options import Options
+    from radscore_training.study import read_source, run_study
+
+    recipe, options = load_recipe("hnscc-ki67"), Options()
+    held = run_study(recipe, read_source(recipe, options, None, Path(path)), options).validated[0]
+    print(f"AUC {auc(held.cases.outcomes, held.predictions.probabilities['Fusion']):.3f}")
+
+
 def timed(*command):
     """Seconds, the largest process's peak memory in MB, and the AUC that it printed."""
     start = time.perf_counter()
@@ -162,17 +174,24 @@ def main():
         write_table(table)
         train = [sys.executable, "-m", "radscore.cli", "train", "hnscc-ki67", "--features", table]
         # The first run of a new installation compiles the LASSO.
-        timed(*train, "--out", Path(folder, "first"))
-        ours = timed(*train, "--out", Path(folder, "second"))
-        theirs = timed(sys.executable, __file__, table)
+        timed(sys.executable, __file__, "radscore", table)
+        ours, theirs = (timed(sys.executable, __file__, side, table) for side in SIDES)
+        whole = timed(*train, "--out", Path(folder, "study"))
     print("| | Seconds | Peak MB | Validation AUC |\n|---|---|---|---|")
     for name, (seconds, memory, auc) in {
-        "radscore train hnscc-ki67, with bundle and report": ours,
-        "scikit-learn, fitting alone": theirs,
+        "scikit-learn, fitting and validating": theirs,
+        "radscore, fitting and validating": ours,
+        "radscore train, with bundle and report too": whole,
     }.items():
         print(f"| {name} | {seconds:.1f} | {memory:.0f} | {auc} |")
-    print(f"\nradscore is {theirs[0] / ours[0]:.1f} times as fast.")
+    print(
+        f"\nradscore is {theirs[0] / ours[0]:.1f} times as fast at the same work, and "
+        f"{theirs[0] / whole[0]:.1f} times with its bundle and report."
+    )
+
+
+SIDES = {"radscore": radscore_fitting, "scikit-learn": plain_scikit_learn}
 
 
 if __name__ == "__main__":
-    plain_scikit_learn(sys.argv[1]) if sys.argv[1:] else main()
+    SIDES[sys.argv[1]](sys.argv[2]) if sys.argv[1:] else main()
