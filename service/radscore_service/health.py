@@ -55,13 +55,13 @@ def status_of(site: Site) -> Status:
     )
     failing = select(Errand.purpose, Errand.error).where(Errand.due_at > 0, Errand.attempts > 5)
     with site.ledger.read() as session:
-        states = dict(session.execute(by_state).tuples().all())
+        states = dict(session.execute(by_state).all())
         jobs_due = session.execute(due).one()[0]
         outbox = [
             Backlog(name, count, now - oldest, error)
             for name, count, oldest, error in session.execute(waiting)
         ]
-        errands = dict(session.execute(failing).tuples().all())
+        errands = dict(session.execute(failing).all())
         in_use = {it.name for it in models_in_use(session)}
     free, reserve = shutil.disk_usage(config.data_dir).free, int(config.reserve_gb * 1e9)
 

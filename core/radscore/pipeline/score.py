@@ -72,7 +72,7 @@ def assess(
         {name: image.digest for name, image in case.images.items()},
         sorted(map(_inputs_of, findings)),
     )
-    return Assessment(model, study, case, findings, inputs)
+    return Assessment(model, study, case, findings, inputs, motion=extractor.motion)
 
 
 def not_scored(model: Model, study: Study, refusal: Refusal) -> Assessment:

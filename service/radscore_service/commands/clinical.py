@@ -7,7 +7,7 @@ from cyclopts import App
 from radscore.errors import WrongUsage
 from radscore_service.commands.common import HERE, Where, say, who
 
-clinical = App(help="Give the service the clinical values that its models take.")
+clinical = App(name="clinical", help="Give the service the clinical values that its models take.")
 
 
 @clinical.command(name="import")

@@ -10,7 +10,9 @@ from radscore_service.commands.common import HERE, Where, print_table, say, when
 if TYPE_CHECKING:
     from radscore_service.studies.views import ChainView, StudyView
 
-jobs = App(help="List the studies that arrived, see why one has no report, and act on it.")
+jobs = App(
+    name="jobs", help="List the studies that arrived, see why one has no report, and act on it."
+)
 _TAKEN_UP = "The service takes it up from here: see 'radscore jobs explain {}'."
 
 

@@ -10,7 +10,9 @@ from radscore_service.commands.common import HERE, Where, print_table, say, when
 if TYPE_CHECKING:
     from radscore.model.estimate import Estimate
 
-models = App(help="Install, shadow, compare, promote and roll back the service's models.")
+models = App(
+    name="models", help="Install, shadow, compare, promote and roll back the service's models."
+)
 _LISTED = 20
 
 

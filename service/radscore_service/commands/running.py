@@ -3,6 +3,7 @@
 import logging
 import signal
 import threading
+import warnings
 from pathlib import Path
 
 from radscore.errors import Refusal
@@ -68,7 +69,7 @@ def _log_to_terminal(level: int) -> None:
     # These quote header values, or repeat what the outbox says of a failed delivery.
     for library in ("pydicom", "pynetdicom"):
         logging.getLogger(library).setLevel(logging.CRITICAL)
-    logging.captureWarnings(True)
+    warnings.filterwarnings("ignore", module="pydicom|highdicom")
 
 
 def _stop_signal() -> threading.Event:

@@ -64,6 +64,11 @@ def association_with(
     if not association.is_established:
         hint = ", or one side does not trust the other's certificate" * peer.tls
         raise Unreachable(f"{peer} does not answer{hint}.")
+    # Between two requests, pynetdicom's own thread can wake and take the second one's answer.
+    wait_for_message = association.dimse.get_msg
+    association.dimse.get_msg = (  # type: ignore[method-assign]
+        lambda block=False: wait_for_message(block) if block else (None, None)
+    )
     try:
         yield association
     finally:

@@ -70,7 +70,7 @@ def import_outcomes(
                         raise Refusal("An earlier row gives this study the other outcome.")
     with site.ledger.begin() as session:
         earlier = select(Identity.study_id, KnownOutcome).join_from(KnownOutcome, Identity)
-        rows = dict(session.execute(earlier.where(KnownOutcome.model_name == name)).tuples().all())
+        rows = dict(session.execute(earlier.where(KnownOutcome.model_name == name)).all())
         for study_id, known in found.items():
             session.add(outcome := rows.get(study_id) or KnownOutcome(model_name=name))
             outcome.identity_id, outcome.positive = known
@@ -82,7 +82,7 @@ def outcomes_of(session: Session, name: str) -> dict[int, KnownOutcome]:
     """By study. An outcome lapses if its study turns out to be another patient's."""
     query = select(Identity.study_id, KnownOutcome).join_from(KnownOutcome, Identity)
     query = query.where(KnownOutcome.model_name == name, Identity.standing.in_(identity.IN_USE))
-    return dict(session.execute(query).tuples().all())
+    return dict(session.execute(query).all())
 
 
 def compare(site: Site, name: str) -> Comparison:

@@ -30,7 +30,7 @@ def list_versions(site: Site) -> list[VersionView]:
     counts = select(Chain.model_id, func.count()).where(SCORED).group_by(Chain.model_id)
     with site.ledger.read() as session:
         rows = session.scalars(select(ModelVersion).order_by("name", "id")).all()
-        scored = dict(session.execute(counts).tuples().all())
+        scored = dict(session.execute(counts).all())
     views = []
     for row in rows:
         manifest = site.bundles.open(row.digest).manifest

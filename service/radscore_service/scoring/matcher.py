@@ -48,7 +48,12 @@ class Matcher:
         self._paused_until = planner.started_at + self._site.config.quiet_seconds
         self.on_job_done: Callable[[], object] = lambda: None
         self.on_concluded: list[Callable[[], object]] = []
-        self.cluster_problem = ""
+        self._cluster_error = ""
+
+    @property
+    def cluster_problem(self) -> str:
+        idle = "The cluster cannot be reached, or has no workers." * (not self._executor.slots)
+        return self._cluster_error or idle
 
     def tick(self) -> None:
         # Noted before the intake, so that every object acknowledged by then is in the ledger.
@@ -135,12 +140,12 @@ class Matcher:
     def _conclude(self, job: _Running) -> None:
         error, pictures = job.future.exception(), job.task is worker.illustrate
         if isinstance(error, ClusterUnavailable):
-            if not self.cluster_problem:
+            if not self._cluster_error:
                 log.error("Jobs wait for the cluster. %s", error)
-            self.cluster_problem = str(error)
+            self._cluster_error = str(error)
             self._paused_until = time.time() + CLUSTER_PAUSE_SECONDS
             return
-        self.cluster_problem = ""
+        self._cluster_error = ""
         with self._site.ledger.begin() as session:
             chain = session.get_one(Chain, job.chain_id)
             if (chain.study.revision, len(chain.reports)) != (job.revision, job.reports):

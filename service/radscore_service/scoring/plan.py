@@ -74,7 +74,9 @@ class Planner:
             clinical=values_for(session, study, inputs),
             shortfall=files.shortfall,
             refusal=refusal,
-            context=digest_of(patient.name.casefold(), patient.birth_date, answered),
+            context=digest_of(
+                chain.model.digest, patient.name.casefold(), patient.birth_date, answered
+            ),
             series_uid=chain.series_uid,
             previous=document.content if document else None,
             sr_class=site.config.sr_class,

@@ -28,6 +28,7 @@ from radscore.report.pdf import build_pdf
 from radscore.report.picture import build_picture
 from radscore.report.sr import SrClass, build_report, encode, predecessor_of
 from radscore.runtime.cache import StepCache, digest_of
+from radscore.runtime.parcel import REUSABLE
 from radscore_service.ledger.state import Kind, State
 from radscore_service.scoring.survey import survey_of
 
@@ -36,7 +37,7 @@ _checked_model = lru_cache(maxsize=16)(load_model)
 
 @dataclass(frozen=True)
 class Job:
-    model: Path
+    model: Path = field(metadata=REUSABLE)
     files: list[Path]
     # The object that the report takes the patient's identity from.
     header: Path
@@ -193,7 +194,7 @@ def _basis(job: Job, study: Study) -> str:
     contours = {(it.file.uid, it.file.created, it.label, _content(it)) for it in study.segments}
     values = {name: given.value for name, given in job.clinical.items()}
     damaged = sum(bool(file.instance.damage) for file in study.mask_files)
-    return digest_of(job.model.name, job.context, values, sorted(contours), damaged)
+    return digest_of(job.context, values, sorted(contours), damaged)
 
 
 def _content(segment: Segment) -> str:

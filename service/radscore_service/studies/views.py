@@ -207,9 +207,9 @@ def _lines(study: Study) -> list[Line]:
 def _series(session: Session, study: Study) -> list[SeriesView]:
     own = Received.study_id == study.id
     counts = select(Received.series_id, func.count(distinct(Received.sop_instance_uid))).where(own)
-    objects = dict(session.execute(counts.group_by(Received.series_id)).tuples().all())
+    objects = dict(session.execute(counts.group_by(Received.series_id)).all())
     files = select(Received.series_id, Received.sop_instance_uid).where(own, Received.is_contour)
-    contours = session.execute(files.distinct()).tuples().all()
+    contours = session.execute(files.distinct()).all()
     return [
         SeriesView(
             *(it.uid, it.number, it.modality, it.description, it.sender),
