@@ -37,6 +37,9 @@ destinations:
 #     calling_ae: MR1
 #     contour_with: AUTOSEG@192.0.2.30:104
 
+# The site's own rules for telling sequences apart. Training takes the same file, as --rules.
+# sequences: rules.yaml
+
 # The PACS to ask for the images when a contour comes alone. With 'move' it must know this service.
 # archive:
 #   address: PACS@192.0.2.10:104

@@ -1,12 +1,13 @@
 """The site configuration."""
 
+import os
 from ipaddress import ip_address
 from itertools import product
 from pathlib import Path
 from typing import Any, Self
 
 from platformdirs import user_data_path
-from pydantic import Field, IPvAnyAddress, IPvAnyNetwork, model_validator
+from pydantic import Field, IPvAnyAddress, IPvAnyNetwork, field_validator, model_validator
 
 from radscore.dicom.sequences import SequenceRules
 from radscore.report.sr import SrClass
@@ -21,6 +22,7 @@ WEB_PORT = 8104
 _PATHS = (
     ("model",),
     ("data_dir",),
+    ("sequences",),
     ("clinical", "folder"),
     *product(("tls", "cluster"), ("certificate", "key", "trusted")),
 )
@@ -84,6 +86,12 @@ class SiteConfig(Schema):
             settings |= {key: value for key, value in options.items() if value is not None}
         return cls.from_data(settings, file or "The options")
 
+    @field_validator("sequences", mode="before")
+    @classmethod
+    def _read_rules(cls, value: object) -> object:
+        """A file of their own lets training use the very same rules."""
+        return SequenceRules.from_yaml(value) if isinstance(value, Path) else value
+
     @model_validator(mode="after")
     def _safe_and_consistent(self) -> Self:
         if not self.listen.is_loopback and not self.senders:
@@ -103,4 +111,5 @@ def _anchor_paths(settings: dict[str, Any], folder: Path) -> None:
     for *sections, key in _PATHS:
         section = settings.get(sections[0]) if sections else settings
         if isinstance(section, dict) and isinstance(section.get(key), str):
-            section[key] = folder / Path(section[key]).expanduser()
+            # Path's own would raise for an unknown user.
+            section[key] = folder / os.path.expanduser(section[key])  # noqa: PTH111

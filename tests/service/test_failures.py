@@ -59,7 +59,7 @@ def test_only_success_or_a_warning_counts_and_a_retry_sends_the_same_bytes(tmp_p
     assert received == received[:1] * 3
 
 
-def test_a_held_study_holds_its_outbox_and_a_lost_destination_can_be_given_up(tmp_path):
+def test_a_held_study_holds_its_outbox(tmp_path):
     images, mask, _ = new_study()
     with running_service(DEMO_MODEL, tmp_path, destinations={}) as live:
         live.send([*images, mask])
@@ -72,11 +72,20 @@ def test_a_held_study_holds_its_outbox_and_a_lost_destination_can_be_given_up(tm
         live.send([*others, other_mask])
         live.settled(other_mask, IMAGING)
         assert live.held_by_pacs(mask) == []
-        assert live.command("jobs", "abandon", "pacs") == 0
-        assert live.command("jobs", "abandon", "pacs") == 1
         live.command("jobs", "confirm", study.id, study.identities[-1].id)
         live.settled(mask, IMAGING)
         assert live.held_by_pacs(mask)[-1].PatientBirthDate == "19600606"
+
+
+def test_only_a_destination_that_is_gone_can_be_given_up(tmp_path, capsys):
+    images, mask, _ = new_study()
+    with running_service(DEMO_MODEL, tmp_path, destinations={}) as live:
+        live.send([*images, mask])
+        eventually(lambda: live.view(mask).chains[0].reports)
+    (config := tmp_path / "site.yaml").write_text("destinations: {pacs: PACS@127.0.0.1:1}")
+    assert live.command("jobs", "abandon", "pacs", f"--config={config}") == 1
+    assert "still configured" in capsys.readouterr().err
+    assert [live.command("jobs", "abandon", "pacs") for _ in range(2)] == [0, 1]
 
 
 def test_a_log_in_page_is_no_delivery():

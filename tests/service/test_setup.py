@@ -3,6 +3,7 @@
 import re
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 import yaml
@@ -13,10 +14,12 @@ from hypothesis import strategies as st
 
 from radscore.cli.main import main
 from radscore.errors import Refusal
-from radscore_service.config import SiteConfig
+from radscore_service.config import ClinicalSettings, SiteConfig, Web
 from radscore_service.ledger.database import FILE_NAME, Ledger
 from radscore_service.ledger.tables import Base
 from radscore_service.listener import Listener
+from radscore_service.peers.address import Archive, Sender, Tls, WebDestination
+from radscore_service.routing import Route
 from support.orthanc import free_port
 from support.service_cases import DEMO_MODEL
 
@@ -36,9 +39,17 @@ def test_init_writes_a_private_configuration_and_never_overwrites(written):
 def test_every_example_in_it_is_valid_and_every_setting_has_one(written):
     text = re.sub(r"^( *)# (?=[a-z_]+:( |$)| )", r"\1", written.read_text(), flags=re.MULTILINE)
     written.write_text(text)
+    written.with_name("rules.yaml").write_text("prefer: [{description: repeat}]")
     config = SiteConfig.load(written)
     assert config.tls.key == written.parent / "radscore.key"
-    assert set(SiteConfig.model_fields) - config.model_fields_set == {"model", "sequences"}
+    assert set(SiteConfig.model_fields) - config.model_fields_set == {"model"}
+    assert config.sequences.prefer
+
+
+def test_the_reference_has_every_setting():
+    page = (Path(__file__).parents[2] / "docs" / "configuration.md").read_text()
+    sections = (SiteConfig, Web, ClinicalSettings, Route, Tls, Archive, WebDestination, Sender)
+    assert [it for own in sections for it in own.model_fields if f"`{it}`" not in page] == []
 
 
 def test_check_echoes_each_peer(written, capsys):

@@ -29,7 +29,7 @@ def score(
     dicom_dir
         A folder with one study's images and contours.
     out
-        The folder for report.dcm and result.json.
+        The folder for report.dcm, picture.dcm and result.json.
     values
         A clinical value, as NAME=VALUE. Repeat it for each.
     rules
@@ -42,15 +42,17 @@ def score(
     from radscore.pipeline.score import assess
     from radscore.pipeline.selfcheck import load_model
     from radscore.report.chain import Link
+    from radscore.report.picture import build_picture
     from radscore.report.sr import build_report, encode
     from radscore.report.text import as_text
     from radscore.runtime.cache import StepCache
 
-    report_file, result_file = out / "report.dcm", out / "result.json"
+    written = [out / name for name in ("report.dcm", "picture.dcm", "result.json")]
+    report_file, picture_file, result_file = written
     out.mkdir(parents=True, exist_ok=True)
     # An earlier study's result must not outlive a refusal of this one.
-    report_file.unlink(missing_ok=True)
-    result_file.unlink(missing_ok=True)
+    for file in written:
+        file.unlink(missing_ok=True)
     try:
         loaded = load_model(model)
         clinical = _clinical_values(values or [], loaded)
@@ -61,8 +63,9 @@ def score(
         result_file.write_text(json.dumps(refused, indent=2) + "\n")
         raise
     result_file.write_text(json.dumps(_results(assessment), indent=2) + "\n")
-    report = build_report(assessment, Link())
+    report = build_report(assessment, link := Link())
     report_file.write_bytes(encode(report))
+    picture_file.write_bytes(encode(build_picture(assessment, link)))
     if not assessment.scored:
         raise Refusal(f"Not scored. {assessment.reason}")
     print(as_text(report))

@@ -119,10 +119,13 @@ def survey(
     instances.sort(key=lambda it: (it.uid, it.arrived))
     groups = group_by(instances, lambda it: it.fields.text("StudyInstanceUID"))
     sorted_out = {study_uid: _Sorter(own) for study_uid, own in sorted(groups.items())}
-    for sorter in sorted_out.values():
-        strays += [] if sorter.usable else sorter.set_aside
-    studies = [it.study(key, rules, strays) for key, it in sorted_out.items() if it.usable]
-    return studies, strays
+    kept = {key: it for key, it in sorted_out.items() if it.usable}
+    # A damaged contour that came alone is still owed an answer.
+    if received and not kept:
+        kept = {key: it for key, it in sorted_out.items() if it.mask_files}
+    for key, sorter in sorted_out.items():
+        strays += [] if key in kept else sorter.set_aside
+    return [it.study(key, rules, strays) for key, it in kept.items()], strays
 
 
 class _Sorter:
@@ -157,7 +160,8 @@ class _Sorter:
             for stack in self._stacks(series)
         ]
         stacks.sort(key=lambda it: (it.first.number("SeriesNumber") or 0, it.series_uid))
-        source = stacks[0].first.instance if stacks else self.usable[0]
+        others = self.usable or [file.instance for file in self.mask_files]
+        source = stacks[0].first.instance if stacks else others[0]
         return Study(
             uid=study_uid,
             patient_id=source.fields.text("PatientID"),

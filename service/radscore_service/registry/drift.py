@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 from scipy.special import chdtri
 from sqlalchemy import select
 
@@ -20,6 +20,8 @@ FEWEST = 20
 # The customary limit for a large shift. Small samples reach it by chance, so it rises for them.
 LARGE_SHIFT = 0.25
 FALSE_ALARMS = 0.01
+# By the fewest lesions, the deciles that part the bins: few cases in many bins hide any shift.
+_EDGES = {100: range(9), 50: (1, 3, 5, 7), 0: (2, 6)}
 
 
 @dataclass(frozen=True)
@@ -73,10 +75,11 @@ def drift_of(site: Site, name: str, version: str | None = None) -> list[Shift]:
 
 
 def _by_decile(
-    values: ArrayLike, deciles: Sequence[float]
+    values: Sequence[float] | NDArray[np.float64], deciles: Sequence[float]
 ) -> tuple[list[float] | list[str], list[float], list[int]]:
+    wanted = next(it for fewest, it in _EDGES.items() if len(values) >= fewest)
     # Where deciles tie, the share up to that value is unknown, so its bins are merged.
-    places = [place for place, edge in enumerate(deciles) if deciles.count(edge) == 1]
+    places = [at for at, edge in enumerate(deciles) if at in wanted and deciles.count(edge) == 1]
     edges = [deciles[place] for place in places]
     expected = np.diff([0, *((place + 1) / 10 for place in places), 1])
     counts = np.bincount(np.searchsorted(edges, np.asarray(values)), minlength=len(expected))
