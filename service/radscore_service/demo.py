@@ -15,6 +15,8 @@ from radscore.errors import Refusal
 from radscore.model.recipe import BUILT_IN
 from radscore.phantom.study import phantom_study
 from radscore.report.text import as_text
+from radscore_service.accounts.roles import UserRole
+from radscore_service.accounts.users import add_user
 from radscore_service.clinical.entries import StudyKey
 from radscore_service.config import DEFAULT_DESTINATION, SiteConfig
 from radscore_service.listener import Listener
@@ -26,6 +28,7 @@ DEMO_MODEL = BUILT_IN / "phantom-demo" / "1"
 # Not among the seeds that the model was trained on.
 SCORED, WAITING, REFUSED = 1000, 1001, 1002
 PATIENCE_SECONDS = 300
+USER = "demo"
 
 
 def run_demo(once: bool, stop: threading.Event) -> None:
@@ -58,13 +61,21 @@ def run_demo(once: bool, stop: threading.Event) -> None:
 
 
 def _keep_running(service: Service, received: queue.Queue[bytes], stop: threading.Event) -> None:
+    # Loading it would slow a run that ends after its first report.
+    from radscore_service.web.server import serving
+
     print()
     _send(service, phantom_study(WAITING), "with no T stage, so its report waits")
     _send(service, phantom_study(REFUSED, BodyPartExamined="KNEE"), "of the wrong body part")
     _print_next_report(received, stop)
-    print(f"\nSend more studies to {service.address}, or press Ctrl-C.", flush=True)
-    while not stop.is_set():
-        _print_next_report(received, stop)
+    password = add_user(service.site, "the demo", USER, UserRole.ADMINISTRATOR, temporary=False)
+    with serving(service) as console:
+        print(f"\nOpen the console at {console}")
+        print(f"Log in as {USER}, with the password {password}")
+        print(f"Give PHANTOM-{WAITING} its T stage there, and its report appears here.")
+        print(f"Send more studies to {service.address}, or press Ctrl-C.", flush=True)
+        while not stop.is_set():
+            _print_next_report(received, stop)
 
 
 def _send(service: Service, study: list[Dataset], remark: str) -> None:

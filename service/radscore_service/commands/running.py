@@ -45,8 +45,12 @@ def serve(
         raise Refusal("Give a model with --model, or a site's --config: see 'radscore init'.")
     _log_to_terminal(logging.INFO)
     stop = _stop_signal()
-    with running(site):
-        stop.wait()
+    with running(site) as service:
+        # Loaded only now, so that senders do not wait for it after a restart.
+        from radscore_service.web.server import serving
+
+        with serving(service):
+            stop.wait()
 
 
 def demo(*, once: bool = False) -> None:
@@ -55,7 +59,7 @@ def demo(*, once: bool = False) -> None:
     Parameters
     ----------
     once
-        Stop after the first reports, instead of waiting for more studies.
+        Stop after the first report, instead of serving the console and waiting for more studies.
     """
     from radscore_service.demo import run_demo
 

@@ -292,3 +292,49 @@ class AuditEntry(Base):
     action: Mapped[str]
     detail: Mapped[Text]
     study_id: Mapped[int | None] = mapped_column(ForeignKey("studies.id"), index=True)
+
+
+class User(Base):
+    """Never deleted, so that a name in the audit trail always means one person."""
+
+    __tablename__ = "users"
+
+    id: Mapped[Key]
+    name: Mapped[str] = mapped_column(unique=True)
+    role: Mapped[str]
+    password_hash: Mapped[str]
+    # Set while the password is a one-time one, which serves only to choose another.
+    temporary_until: Mapped[float | None]
+    disabled: Mapped[Flag]
+    logged_in_at: Mapped[float | None]
+
+
+class Credential(Base):
+    """A browser's session or an API token. Only its holder has the secret itself."""
+
+    __tablename__ = "credentials"
+    # A revoked token's number is never another's.
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    id: Mapped[Key]
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
+    digest: Mapped[str] = mapped_column(unique=True)
+    is_token: Mapped[bool]
+    label: Mapped[Text]
+    # It never grants more than its user's role at the time of use.
+    role: Mapped[str]
+    expires_at: Mapped[float]
+    used_at: Mapped[float | None]
+    user: Mapped[User] = relationship(lazy="joined")
+
+
+class Attempt(Base):
+    """A recent try at a password, unless it succeeded."""
+
+    __tablename__ = "attempts"
+
+    id: Mapped[Key]
+    at: Mapped[Now]
+    # People type passwords into the name's field.
+    name_digest: Mapped[str]
+    address: Mapped[str]

@@ -24,6 +24,8 @@ class VersionView:
     # Why it needs an override to be promoted.
     objections: list[str]
     studies_scored: int
+    # The version that a rollback from it returns to.
+    previous: str | None
 
 
 def list_versions(site: Site) -> list[VersionView]:
@@ -31,7 +33,7 @@ def list_versions(site: Site) -> list[VersionView]:
     with site.ledger.read() as session:
         rows = session.scalars(select(ModelVersion).order_by("name", "id")).all()
         scored = dict(session.execute(counts).all())
-    views = []
+    views, versions = [], {row.id: row.version for row in rows}
     for row in rows:
         manifest = site.bundles.open(row.digest).manifest
         views.append(
@@ -40,6 +42,7 @@ def list_versions(site: Site) -> list[VersionView]:
                 *(manifest.outcome.name, manifest.scope.population, manifest.validation),
                 objections=objections(manifest),
                 studies_scored=scored.get(row.id, 0),
+                previous=versions.get(row.previous_id or 0),
             )
         )
     return views

@@ -1,21 +1,36 @@
 """What the ledger says about studies, for the command line and the console alike."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import distinct, func, or_, select
-from sqlalchemy.orm import Session, selectinload
+from sqlalchemy import ColumnElement, case, distinct, func, or_, select
+from sqlalchemy.orm import Session
 
+from radscore.errors import Refusal
 from radscore.model.clinical import name_key
+from radscore.model.manifest import Manifest
 from radscore_service.clinical.entries import entries_for, values_for
-from radscore_service.ledger.state import State
-from radscore_service.ledger.tables import AuditEntry, Chain, Document, Received, Report, Study
+from radscore_service.ledger.state import Kind, State
+from radscore_service.ledger.tables import (
+    AuditEntry,
+    Chain,
+    Delivery,
+    Document,
+    ModelVersion,
+    Received,
+    Report,
+    Study,
+)
+from radscore_service.scoring.plan import is_current
 from radscore_service.site import NotFound, Site
 from radscore_service.studies.identity import HELD_REASON
 
 NOT_ROUTED = "not routed"
 STATES = (*State, NOT_ROUTED)
+NO_ROUTE = "No route leads it to a live model."
 _LARGEST_ID = 2**63 - 1
+_FEW = 5000
 
 
 @dataclass(frozen=True)
@@ -34,6 +49,8 @@ class Line:
     # The newest report's result, or why there is none.
     summary: str
     undelivered: int
+    # The model was trained on phantoms.
+    phantom: bool
 
 
 @dataclass(frozen=True)
@@ -53,6 +70,7 @@ class ReportView:
     state: str
     summary: str
     created_at: float
+    has_picture: bool
     deliveries: list[DeliveryView]
 
 
@@ -72,11 +90,15 @@ class ChainView:
     model: str
     version: str
     shadow: bool
+    phantom: bool
     patient_id: str
+    # False once the study has turned out to be another patient's.
+    current: bool
     state: str
     reason: str
     due_at: float | None
     inputs: list[InputView]
+    # Empty while they may be outdated, as when the study is being scored again.
     results: list[dict[str, Any]]
     survey: dict[str, Any]
     reports: list[ReportView]
@@ -143,20 +165,25 @@ def worklist(
     site: Site, search: str = "", state: str | None = None, limit: int = 50, offset: int = 0
 ) -> list[Line]:
     """The studies that changed last. `search` finds part of an ID, name or accession number."""
-    query = select(Study).order_by(Study.changed_at.desc()).limit(limit).offset(offset)
-    for word in search.replace("^", " ").split()[:8]:
-        columns = (Study.patient_id, Study.patient_name, Study.accession)
-        parts = (column.contains(word, autoescape=True) for column in columns)
-        query = query.where(or_(*parts, Study.uid == word))
-    live = Chain.shadow.is_(False)
-    if state == NOT_ROUTED:
-        query = query.where(~Study.chains.any(live))
-    elif state:
-        query = query.where(Study.id.in_(select(Chain.study_id).where(live, Chain.state == state)))
+    if state and state not in STATES:
+        raise Refusal(f"The state is one of: {', '.join(STATES)}.")
+    found = select(Study.id).where(*map(_mentions, _words(search))).correlate(None)
     with site.ledger.read() as session:
-        studies = session.scalars(query.options(_WITH_DELIVERIES))
-        lines = [line for study in studies for line in _lines(study)]
-    return [line for line in lines if state in (None, "", line.state)]
+        if state:
+            found = found.where(_in_state(session, state))
+        found = found.order_by(Study.changed_at.desc()).limit(limit).offset(offset)
+        rows = session.execute(_LINES.where(Study.id.in_(found))).all()
+        models = {
+            it.id: (str(it), _is_phantom(site, it)) for it in session.scalars(select(ModelVersion))
+        }
+    lines = []
+    for *about, held, model_id, own_state, summary, undelivered in rows:
+        model, phantom = models.get(model_id, ("", False))
+        if model_id is None:
+            own_state, summary = NOT_ROUTED, HELD_REASON if held else NO_ROUTE
+        if not state or own_state == state:
+            lines.append(Line(*about, model, own_state, summary, undelivered, phantom))
+    return lines
 
 
 def study_view(site: Site, study_id: int) -> StudyView:
@@ -183,25 +210,75 @@ def audit_trail(site: Site, limit: int = 100, offset: int = 0) -> list[Event]:
         return _events(session, None, limit, offset)
 
 
-_WITH_DELIVERIES = (
-    selectinload(Study.chains)
-    .selectinload(Chain.reports)
-    .selectinload(Report.documents)
-    .selectinload(Document.deliveries)
+def document_of(site: Site, report_id: int, kind: Kind) -> bytes:
+    """The DICOM file."""
+    with site.ledger.read() as session:
+        report = session.get(Report, report_id) if 0 < report_id <= _LARGEST_ID else None
+        if not (report and (document := report.document(kind)) and (content := document.content)):
+            raise NotFound(f"No {kind} is kept under the number {report_id}.")
+        return content
+
+
+_LIVE = Chain.shadow.is_(False)
+# The newest report's summary, unless the chain has moved on since.
+_SUMMARY = (
+    select(case((Report.state == Chain.state, Report.summary)))
+    .where(Report.chain_id == Chain.id)
+    .order_by(Report.number.desc())
+    .limit(1)
+)
+_UNDELIVERED = (
+    select(func.count() - func.count(Delivery.delivered_at))
+    .join_from(Report, Document)
+    .join(Delivery)
+    .where(Report.chain_id == Chain.id)
+)
+_LINES = (
+    select(
+        *(Study.id, Study.patient_id, Study.patient_name, Study.accession, Study.date),
+        *(Study.description, Study.changed_at, Study.held, Chain.model_id, Chain.state),
+        func.coalesce(_SUMMARY.scalar_subquery(), Chain.reason),
+        _UNDELIVERED.scalar_subquery(),
+    )
+    .outerjoin_from(Study, Chain, (Chain.study_id == Study.id) & _LIVE)
+    .order_by(Study.changed_at.desc(), Study.id.desc(), Chain.id)
 )
 
 
-def _lines(study: Study) -> list[Line]:
-    about = (study.id, study.patient_id, study.patient_name, study.accession, study.date)
-    lines = []
-    for chain in (it for it in study.chains if not it.shadow):
-        head = chain.reports[-1] if chain.reports else None
-        summary = head.summary if head and head.state == chain.state else chain.reason
-        sent = [it for report in chain.reports for it in _report(report).deliveries]
-        status = (str(chain.model), chain.state, summary, sum(not it.delivered_at for it in sent))
-        lines.append(Line(*about, study.description, study.changed_at, *status))
-    why = HELD_REASON if study.held else "No route leads it to a live model."
-    return lines or [Line(*about, study.description, study.changed_at, "", NOT_ROUTED, why, 0)]
+def _words(search: str) -> list[str]:
+    """A name is found as DICOM writes it, and as the console does."""
+    return re.findall(r"[^\s^,\x00]+", search)[:8]
+
+
+def _mentions(word: str) -> ColumnElement[bool]:
+    # SQLite ignores the case of ASCII letters only.
+    spellings = {word} if word.isascii() else {word, word.lower(), word.upper(), word.title()}
+    names = (Study.patient_name.contains(it, autoescape=True) for it in spellings)
+    numbers = (it.contains(word, autoescape=True) for it in (Study.patient_id, Study.accession))
+    with_uid = select(Study.id).filter_by(uid=word).correlate(None).scalar_subquery()
+    return or_(*names, *numbers, Study.id == with_uid)
+
+
+def _in_state(session: Session, state: str) -> ColumnElement[bool]:
+    if state == NOT_ROUTED:
+        return ~Study.chains.any(_LIVE)
+    own = select(Chain.study_id).where(_LIVE, Chain.state == state)
+    # A few are quickest sorted, and many are quickest met by going back in time.
+    if session.scalar(own.offset(_FEW).limit(1)) is None:
+        return Study.id.in_(own)
+    return Study.chains.any(_LIVE & (Chain.state == state))
+
+
+def _manifest(site: Site, model: ModelVersion) -> Manifest | None:
+    """None for a damaged bundle, which is when people most need to see its studies."""
+    try:
+        return site.bundles.open(model.digest).manifest
+    except Refusal:
+        return None
+
+
+def _is_phantom(site: Site, model: ModelVersion) -> bool:
+    return bool((manifest := _manifest(site, model)) and manifest.phantom)
 
 
 def _series(session: Session, study: Study) -> list[SeriesView]:
@@ -221,9 +298,8 @@ def _series(session: Session, study: Study) -> list[SeriesView]:
 
 
 def _chain(site: Site, session: Session, chain: Chain) -> ChainView:
-    wanted = [
-        it for it in site.bundles.open(chain.model.digest).manifest.clinical if not it.from_mask
-    ]
+    manifest = _manifest(site, chain.model)
+    wanted = [it for it in manifest.clinical if not it.from_mask] if manifest else []
     values, entries = values_for(session, chain.study, wanted), entries_for(session, chain.study)
     inputs = []
     for it in wanted:
@@ -232,25 +308,37 @@ def _chain(site: Site, session: Session, chain: Chain) -> ChainView:
         value, source = (given.value, given.source) if given else (None, unfit)
         inputs.append(InputView(it.name, it.unit, it.levels, value, source))
     return ChainView(
-        *(chain.model.name, chain.model.version, chain.shadow, chain.identity.patient_id),
+        *(chain.model.name, chain.model.version, chain.shadow),
+        phantom=_is_phantom(site, chain.model),
+        patient_id=chain.identity.patient_id,
+        current=is_current(chain),
         state=chain.state,
         reason=chain.reason,
         due_at=chain.due_at,
         inputs=inputs,
-        results=chain.results,
+        results=chain.results if _is_concluded(chain) else [],
         survey=chain.survey,
-        reports=[_report(it) for it in chain.reports],
+        reports=[_report(session, it) for it in chain.reports],
     )
 
 
-def _report(report: Report) -> ReportView:
+def _is_concluded(chain: Chain) -> bool:
+    if chain.shadow:
+        return chain.state in (State.SCORED, State.IMAGING_ONLY, State.NOT_SCORED)
+    return bool(chain.reports) and chain.reports[-1].state == chain.state
+
+
+def _report(session: Session, report: Report) -> ReportView:
     deliveries = [
         DeliveryView(document.kind, it.destination, it.delivered_at, it.attempts, it.error)
         for document in report.documents
         for it in document.deliveries
     ]
     about = (report.id, report.number, str(report.model), report.state, report.summary)
-    return ReportView(*about, report.created_at, deliveries)
+    kept = select(func.length(Document.compressed)).filter_by(
+        report_id=report.id, kind=Kind.PICTURE
+    )
+    return ReportView(*about, report.created_at, bool(session.scalar(kept)), deliveries)
 
 
 def _events(session: Session, study_id: int | None, limit: int | None, offset: int) -> list[Event]:

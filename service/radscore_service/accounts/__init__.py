@@ -1,0 +1,1 @@
+"""Who may use the console and the REST API, and how they prove it."""

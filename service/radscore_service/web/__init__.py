@@ -1,0 +1,1 @@
+"""The console, the REST API, the health check and the metrics."""
