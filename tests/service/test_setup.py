@@ -77,6 +77,7 @@ def test_check_echoes_each_peer(written, capsys):
         ({"destinations": {"a": {"address": "http://pacs/web", "token": "x"}}}, "https://"),
         ({"destinations": {"a": "https://me:secret@pacs/web"}}, "apart from the address"),
         ({"routes": [{"model": "m", "destinations": ["b"]}]}, "not in 'destinations'"),
+        ({"ae_title": "RÖNTGEN"}, "1 to 16 ASCII"),
         ({"retention_day": 5}, "retention_day: unknown setting"),
     ],
 )

@@ -36,7 +36,8 @@ _NAMED_MONTH = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
 
 def clean(cell: str) -> str:
     """A cell's text without stray spaces, or the apostrophe that guards a formula."""
-    cell = cell.strip()
+    # Fixed-width exports pad with NUL.
+    cell = cell.strip("\0").strip()
     if not cell.isascii():
         cell = unicodedata.normalize("NFC", cell).replace("\xa0", " ").strip("\u200b\ufeff ")
     return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     Discriminator,
     Field,
     HttpUrl,
     IPvAnyNetwork,
     SecretStr,
-    StringConstraints,
     Tag,
     model_validator,
 )
@@ -20,7 +20,14 @@ from radscore.errors import Refusal
 from radscore.runtime.cluster import is_loopback
 from radscore.schema import Schema
 
-AETitle = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[ -\[\]-~]{1,16}$")]
+
+def _legal_title(title: str) -> str:
+    if not re.fullmatch(r"[ -\[\]-~]{1,16}", title := title.strip()):
+        raise ValueError("an AE title is 1 to 16 ASCII characters, with no backslash")
+    return title
+
+
+AETitle = Annotated[str, AfterValidator(_legal_title)]
 
 
 class Peer(Schema):
