@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo demo-model test lint reference
+.PHONY: bench demo demo-model test lint reference
 
 demo: $(VENV)/.plain
 	$(BIN)/radscore demo $(ARGS)
@@ -12,6 +12,9 @@ test: $(VENV)/.dev
 	@test -f $(VENV)/.reference || $(MAKE) reference >$(VENV)/reference.log 2>&1 \
 		|| echo "pyradiomics did not build (see $(VENV)/reference.log): its tests will be skipped."
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+bench: $(VENV)/.dev reference
+	$(BIN)/python benchmarks/run.py $(ARGS)
 
 demo-model: $(VENV)/.dev
 	$(BIN)/python tools/train_demo_model.py

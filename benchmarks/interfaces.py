@@ -15,12 +15,12 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from features import ONE_MM, work, write_cases
 from preprocessing import write_model
 from reading import best
 from real_data import data
 
 import radscore
+from features import ONE_MM, work, write_cases
 from radscore.dicom.study import read_folder
 from radscore.model.recipe import BUILT_IN, load_recipe
 from radscore.phantom.study import phantom_study, write_study
@@ -43,7 +43,7 @@ PAPERS = {
     "meningioma-ki67": 306,
     "npc-node-response": 145,
     "gist-ki67": 149,
-    "cervical-node-metastasis": 180,
+    "cervical-node-metastasis": 124,
     "auto": 200,
 }
 

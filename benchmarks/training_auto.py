@@ -1,8 +1,8 @@
 """`auto` against the usual ANOVA, LASSO and SVM chain, on public radiomics tables.
 
-    python benchmarks/training_auto.py FOLDER [TABLE ...]
+    python benchmarks/training_auto.py [FOLDER [TABLE ...]]
 
-FOLDER holds CSV files with the columns ID and Target. Both methods get the same five folds.
+FOLDER holds other CSV files with the columns ID and Target. Both methods get the same five folds.
 """
 
 import csv
@@ -12,6 +12,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+from real_data import data
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.feature_selection import SelectFromModel, SelectKBest, VarianceThreshold
 from sklearn.linear_model import LassoCV
@@ -78,7 +79,8 @@ def measure(path):
     return np.transpose(figures).ravel()
 
 
-def main(folder, *names):
+def main(folder=None, *names):
+    folder = folder or data("feature-tables")
     warnings.simplefilter("ignore")
     paths = [path for path in sorted(Path(folder).glob("*.csv")) if "clinical" not in path.name]
     results = {path.stem: measure(path) for path in paths if not names or path.stem in names}

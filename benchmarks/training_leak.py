@@ -1,13 +1,13 @@
 """Every recipe's cross-validated AUC on a real table with shuffled outcomes: it should be 0.5.
 
-python benchmarks/training_leak.py TABLE.csv [SHUFFLES [RECIPE ...]]
+python benchmarks/training_leak.py [SHUFFLES [RECIPE ...]]
 """
 
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
+from real_data import data
 
 from radscore.model.recipe import BUILT_IN, load_recipe
 from radscore.model.roc import auc
@@ -22,11 +22,12 @@ def shuffled_auc(recipe, source, seed):
     return auc(scored.cases.outcomes, scored.predictions.probabilities["Fusion"])
 
 
-def main(table, shuffles="8", *names):
+def main(shuffles="8", *names):
+    table = data("feature-tables") / "Song2020.csv"
     print("| Recipe | Mean AUC | Standard error |\n|---|---|---|")
     for name in names or sorted(path.stem for path in BUILT_IN.glob("*.yaml")):
         recipe = load_recipe(name)
-        source = read_source(recipe, Options(), None, Path(table))
+        source = read_source(recipe, Options(), None, table)
         aucs = [shuffled_auc(recipe, source, seed) for seed in range(int(shuffles))]
         error = np.std(aucs, ddof=1) / np.sqrt(len(aucs))
         print(f"| {name} | {np.mean(aucs):.3f} | {error:.3f} |", flush=True)

@@ -6,12 +6,9 @@ from pathlib import Path
 import pytest
 from pydicom import dcmread
 
-from radscore.dicom.files import read_instance
 from radscore.dicom.study import read_folder, read_studies
-from radscore.phantom.study import phantom_study, write_study
 from radscore.pipeline.score import assess
 from radscore.report.chain import Link
-from radscore.report.identity import is_ours
 from radscore.report.pdf import build_pdf
 from radscore.report.picture import build_picture
 from radscore.report.sr import SR_CLASSES, build_report, encode
@@ -103,8 +100,6 @@ def test_orthanc_stores_each_under_its_patient_and_study(files, kinds, program, 
             assert stored == sent
 
 
-def test_all_are_known_as_ours_and_change_nothing_when_routed_back(files, tmp_path):
-    assert all(is_ours(read_instance(path).fields) for path in files)
+def test_none_counts_as_input_when_routed_back(files):
+    assert files
     assert read_studies(files) == []
-    phantoms = write_study(phantom_study(1), tmp_path)
-    assert not any(is_ours(read_instance(path).fields) for path in phantoms)

@@ -32,11 +32,6 @@ _ISSUERS = {
 }
 
 
-def is_ours(fields: Fields) -> bool:
-    """Whether this is a report, picture or PDF that radscore made."""
-    return fields.text("Manufacturer") == fields.text("ManufacturerModelName") == MAKER
-
-
 def new_object(study: Study, sop_class: str) -> Attributes:
     """What all our objects have: the patient, the study, their maker and their time."""
     fields, now = study.source.fields, datetime.now()
