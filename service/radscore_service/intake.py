@@ -1,13 +1,16 @@
 """Enters what the listener spooled in the ledger. Each step can be repeated after a crash."""
 
+import errno
 import hashlib
 import logging
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from sqlalchemy import select
+from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
 from radscore.dicom.fields import Damaged
@@ -22,12 +25,14 @@ from radscore_service.ledger.state import Purpose, State
 from radscore_service.ledger.tables import Received, Series, Study
 from radscore_service.site import Site
 from radscore_service.studies import changes, identity
+from radscore_service.tasks import loggable
 
 log = logging.getLogger(__name__)
 
 BATCH = 500
 # Far more than a study has labels or series; a route on an attribute of each image would pass it.
 MAX_FACTS = 2000
+_SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
 
 @dataclass(frozen=True)
@@ -50,22 +55,46 @@ def catch_up(site: Site) -> None:
     for start in range(0, len(waiting), BATCH):
         by_study = defaultdict(list)
         for path in waiting[start : start + BATCH]:
-            try:
+            with _or_set_aside(site, [path]):
                 if arrival := _read(path, keywords):
                     by_study[arrival.study["uid"]].append(arrival)
                 else:
                     path.unlink()
-            except Exception as error:  # noqa: BLE001 - one object must never block the rest
-                kind = "is unreadable" if isinstance(error, Refusal) else f"raised {type(error)}"
-                log.warning("%s %s, and is kept in the spool's 'unreadable'.", path.name, kind)
-                site.spool.set_aside(path)
         if by_study:
-            with site.ledger.begin() as session:
-                recorded = [_record(site, session, own) for own in by_study.values()]
-            for (study_id, kept), arrivals in zip(recorded, by_study.values(), strict=True):
-                site.spool.file_under(study_id, kept)
-                for repeat in {arrival.path for arrival in arrivals} - kept:
-                    repeat.unlink()
+            _take_in(site, by_study.values())
+
+
+def _take_in(site: Site, studies: Iterable[list[_Arrival]]) -> None:
+    recorded = []
+    with site.ledger.begin() as session:
+        for arrivals in studies:
+            paths = {it.path for it in arrivals}
+            with _or_set_aside(site, paths):
+                with session.begin_nested():
+                    study_id, kept = _record(site, session, arrivals)
+                recorded.append((study_id, kept, paths - kept))
+    for study_id, kept, repeats in recorded:
+        site.spool.file_under(study_id, kept)
+        for repeat in repeats:
+            repeat.unlink()
+
+
+@contextmanager
+def _or_set_aside(site: Site, paths: Iterable[Path]) -> Iterator[None]:
+    """One object must never block the rest, nor be given up for a shortage that will pass."""
+    try:
+        yield
+    except (MemoryError, OperationalError):
+        raise
+    except Exception as error:  # noqa: BLE001 - whatever it is, it stays with these objects
+        # A refusal to read may stand for one of the system's errors.
+        cause = error.__context__ if isinstance(error, Refusal) else error
+        if isinstance(cause, OSError) and cause.errno in _SHORTAGES:
+            raise cause from None
+        kind = "is unreadable" if isinstance(error, Refusal) else f"raised {loggable(error)}"
+        for path in paths:
+            log.warning("%s %s, and is kept in the spool's 'unreadable'.", path.name, kind)
+            site.spool.set_aside(path)
 
 
 def _record(site: Site, session: Session, arrivals: list[_Arrival]) -> tuple[int, set[Path]]:
@@ -77,6 +106,11 @@ def _record(site: Site, session: Session, arrivals: list[_Arrival]) -> tuple[int
         Received.study_id == study.id, Received.digest.in_([it.digest for it in arrivals])
     )
     rows = {row.digest: row for row in session.scalars(known)}
+    folder, names = site.spool.folder_of(study.id), {it.path.name for it in arrivals}
+    for row in rows.values():
+        # Sending an object again makes good its loss.
+        if row.file and not (row.file in names or (folder / row.file).exists()):
+            row.file = None
     new = []
     for arrival in arrivals:
         if arrival.digest not in rows:

@@ -8,10 +8,11 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from functools import partial
 
-from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
+from sqlalchemy.exc import OperationalError
 
 from radscore.errors import Refusal
 from radscore.runtime.cache import StepCache
@@ -40,7 +41,6 @@ log = logging.getLogger(__name__)
 TICK_SECONDS = 0.1
 PEER_SECONDS = 0.5
 WATCH_SECONDS = 2
-RETENTION_SECONDS = 3600
 
 
 @dataclass(frozen=True)
@@ -81,11 +81,14 @@ def running(config: SiteConfig) -> Iterator[Service]:
             raise Refusal(f"Another radscore is serving from {config.data_dir}.") from None
         site = stack.enter_context(open_site(config, create=True))
         site.spool.discard_partial()
-        serve_configured(site, SERVICE)
-        with site.ledger.begin() as session:
-            outbox.hurry(session)
-            models = models_in_use(session)
-            audit(session, SERVICE, "started")
+        try:
+            serve_configured(site, SERVICE)
+            with site.ledger.begin() as session:
+                outbox.hurry(session)
+                models = models_in_use(session)
+                audit(session, SERVICE, "started")
+        except OperationalError as error:
+            raise Refusal(f"Cannot write the ledger in {config.data_dir}: {error.orig}.") from None
         service = _start(stack, site, [it.digest for it in models])
         # pynetdicom collects garbage as it goes, which is slow with our libraries' objects in it.
         gc.freeze()
@@ -114,27 +117,28 @@ def _start(stack: ExitStack, site: Site, digests: list[str]) -> Service:
     cache = StepCache(config.data_dir / "cache")
     matcher = Matcher(Planner(site, cache, config.data_dir / "make-way", time.time()), executor)
 
-    scheduler = BackgroundScheduler(
-        timezone="UTC",
-        # A thread for every task, so that a peer that hangs holds up no other.
-        executors={"default": ThreadPoolExecutor(len(config.destinations) + 6)},
-        job_defaults={"coalesce": True, "max_instances": 1, "misfire_grace_time": None},
-    )
-    matching = Task(scheduler, matcher.tick, TICK_SECONDS)
+    matching = Task("Taking in and scoring", matcher.tick, TICK_SECONDS)
     outboxes = [
-        Task(scheduler, outbox.Outbox(site, name).deliver, PEER_SECONDS)
+        Task(f"Delivery to '{name}'", outbox.Outbox(site, name).deliver, PEER_SECONDS)
         for name in config.destinations
     ]
+    tasks = [matching, *outboxes]
     matcher.on_job_done = matching.wake
     matcher.on_concluded = [task.wake for task in outboxes]
     if config.archive:
-        Task(scheduler, Errands(site, Purpose.FETCH, matching.wake).run, TICK_SECONDS)
+        fetch = Errands(site, Purpose.FETCH, matching.wake)
+        tasks.append(Task("Asking the archive", fetch.run, TICK_SECONDS))
     if any(route.contour_with for route in config.routes):
-        Task(scheduler, Errands(site, Purpose.CONTOUR, matching.wake).run, PEER_SECONDS)
+        forward = Errands(site, Purpose.CONTOUR, matching.wake)
+        tasks.append(Task("Forwarding for contours", forward.run, PEER_SECONDS))
     watched = WatchedFolder(site, config.clinical.folder) if config.clinical.folder else None
     if watched:
-        Task(scheduler, watched.look, WATCH_SECONDS)
-    Task(scheduler, partial(purge, site), RETENTION_SECONDS)
+        tasks.append(Task("Importing clinical tables", watched.look, WATCH_SECONDS))
+
+    scheduler = BackgroundScheduler(
+        timezone="UTC", job_defaults={"coalesce": True, "misfire_grace_time": None}
+    )
+    scheduler.add_job(purge, "interval", [site], hours=1, next_run_time=datetime.now(UTC))
     scheduler.add_job(cache.prune, "cron", hour=3)
 
     tls = config.tls.context(ssl.Purpose.CLIENT_AUTH) if config.tls and config.tls.listen else None
@@ -144,6 +148,8 @@ def _start(stack: ExitStack, site: Site, digests: list[str]) -> Service:
         config.ae_title, address, site.spool, config.senders, other_titles=titles, tls=tls
     )
     stack.callback(listener.close)
+    for task in tasks:
+        stack.enter_context(task)
     scheduler.start()
     stack.callback(scheduler.shutdown)
     return Service(site, listener, matcher, matching, watched)

@@ -1,44 +1,67 @@
-"""Steps that the scheduler repeats, and that can be woken when there is work for them."""
+"""Steps that are repeated in a thread of their own, and woken when there is work for them."""
 
+import logging
+import sqlite3
+import threading
 import time
+import traceback
 from collections.abc import Callable
-from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
 
-from apscheduler.schedulers.base import BaseScheduler
+log = logging.getLogger(__name__)
 
-# Between two runs that follow each other, so that a stream of arrivals is taken in batches.
-BREATH_SECONDS = 0.05
+ERROR_PAUSE_SECONDS = 1
 
 
 class Task:
-    """A step that returns true has more to do, and is run again at once."""
+    """A step that returns true has more to do, and is run again at once.
 
-    def __init__(
-        self, scheduler: BaseScheduler, step: Callable[[], object], seconds: float
-    ) -> None:
-        self._scheduler = scheduler
-        self._step = step
-        self._woken = self._running = False
+    A scheduler would not do: it drops a call that comes as a run ends, and a report then waits.
+    """
+
+    def __init__(self, name: str, step: Callable[[], object], seconds: float) -> None:
+        self._step, self._seconds = step, seconds
+        self._woken, self._closed = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._repeat, name=name, daemon=True)
         self.finished_at = time.time()
-        self._job = scheduler.add_job(
-            self._run, "interval", seconds=seconds, next_run_time=datetime.now(UTC)
-        )
 
     def wake(self) -> None:
-        """A call that just misses the end of a run is made good by the next interval."""
-        was_woken, self._woken = self._woken, True
-        if not (was_woken or self._running) and self._scheduler.running:
-            self._job.modify(next_run_time=datetime.now(UTC))
+        self._woken.set()
 
-    def _run(self) -> None:
-        self._running = True
-        try:
-            while self._scheduler.running:
-                self._woken = False
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closed.set()
+        self.wake()
+        self._thread.join()
+
+    def _repeat(self) -> None:
+        logged = ""
+        while True:
+            self._woken.clear()
+            if self._closed.is_set():
+                return
+            try:
                 more = self._step()
-                self.finished_at = time.time()
-                if not (more or self._woken):
-                    return
-                time.sleep(0 if more else BREATH_SECONDS)
-        finally:
-            self._running = False
+            except Exception as error:  # noqa: BLE001 - the service outlives any one step
+                if (problem := loggable(error)) != logged:
+                    log.error("%s failed, and is tried again: %s.", self._thread.name, problem)
+                logged = problem
+                self._closed.wait(ERROR_PAUSE_SECONDS)
+            else:
+                self.finished_at, logged = time.time(), ""
+                self._woken.wait(0 if more else self._seconds)
+
+
+def loggable(error: BaseException) -> str:
+    """Without its message, which may quote a header, unless that is the system's own."""
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror
+    if isinstance(cause := getattr(error, "orig", None), sqlite3.OperationalError):
+        return f"the ledger says '{cause}'"
+    places = traceback.extract_tb(error.__traceback__)[-3:]
+    where = "".join(f" in {Path(it.filename).name}:{it.lineno}" for it in reversed(places))
+    return type(error).__name__ + where

@@ -10,6 +10,7 @@ from radscore_service.ledger.state import Kind, State
 from radscore_service.ledger.tables import Chain, Delivery, Document, Report
 from radscore_service.scoring import plan
 from radscore_service.scoring.worker import NewDocument, Outcome
+from radscore_service.tasks import loggable
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +51,7 @@ def conclude(
 
 
 def note_failure(chain: Chain, error: BaseException) -> None:
-    log.error("Study %d: a job failed with %s.", chain.study_id, type(error).__name__)
+    log.error("Study %d: a job failed: %s.", chain.study_id, loggable(error))
     if not plan.reports_failure(chain):
         chain.reason = describe_failure(error)
     _try_again(chain)

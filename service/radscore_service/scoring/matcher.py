@@ -4,13 +4,14 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import ColumnElement, exists, select
+from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
-from radscore.errors import Refusal
 from radscore.runtime.cluster import ClusterUnavailable
 from radscore.runtime.executor import BaseExecutor
 from radscore_service import intake
@@ -18,6 +19,8 @@ from radscore_service.ledger.state import Purpose, Role, State
 from radscore_service.ledger.tables import Chain, Errand
 from radscore_service.registry.versions import live_version
 from radscore_service.scoring import conclude, plan, worker
+from radscore_service.studies import changes
+from radscore_service.tasks import loggable
 
 log = logging.getLogger(__name__)
 
@@ -77,10 +80,12 @@ class Matcher:
         # One more than the workers, so that none is idle between two ticks.
         if (free := slots + 1 - len(self._running)) <= 0:
             return
-        busy = Chain.id.not_in([job.chain_id for job in self._running])
 
         def due(when: Any, limit: int, *conditions: ColumnElement[bool]) -> list[int]:
-            chains = select(Chain.id).where(when <= now, busy, *conditions)
+            # A new contour does not wait for the picture of the report that it outdates.
+            ignored = worker.illustrate if when is Chain.due_at else None
+            busy = [job.chain_id for job in self._running if job.task is not ignored]
+            chains = select(Chain.id).where(when <= now, Chain.id.not_in(busy), *conditions)
             return list(session.scalars(chains.order_by(when).limit(limit))) if limit > 0 else []
 
         # The archive is asked first whether more images are due.
@@ -101,15 +106,13 @@ class Matcher:
         yield from ((it, False) for it in due(Chain.due_at, spare, Chain.urgent.is_(False), *asked))
 
     def _dispatch(self, chain_id: int, pictures: bool, now: float) -> None:
-        with self._site.ledger.begin() as session:
+        job = None
+        with self._failing_alone(chain_id, pictures), self._site.ledger.begin() as session:
             chain = session.get_one(Chain, chain_id)
             if chain.study.held:
-                return
-            try:
+                changes.reopen(self._site.config, chain)
+            else:
                 job = self._plan(session, chain, pictures, now)
-            except Refusal as damage:
-                self._fail(chain, pictures, damage)
-                return
         if job is None:
             return
         task: Callable[[worker.Job], Any] = worker.illustrate if pictures else worker.score
@@ -146,7 +149,7 @@ class Matcher:
             self._paused_until = time.time() + CLUSTER_PAUSE_SECONDS
             return
         self._cluster_error = ""
-        with self._site.ledger.begin() as session:
+        with self._failing_alone(job.chain_id, pictures), self._site.ledger.begin() as session:
             chain = session.get_one(Chain, job.chain_id)
             if (chain.study.revision, len(chain.reports)) != (job.revision, job.reports):
                 return
@@ -157,9 +160,20 @@ class Matcher:
             else:
                 conclude.conclude(self._planner, chain, job.future.result(), job.refusal)
 
+    @contextmanager
+    def _failing_alone(self, chain_id: int, pictures: bool) -> Iterator[None]:
+        """A chain that stayed due after an error would come first for ever, and block the rest."""
+        try:
+            yield
+        except OperationalError:
+            raise
+        except Exception as error:  # noqa: BLE001 - it becomes the chain's failure
+            with self._site.ledger.begin() as session:
+                self._fail(session.get_one(Chain, chain_id), pictures, error)
+
     def _fail(self, chain: Chain, pictures: bool, error: BaseException) -> None:
         if pictures:
-            log.error("Study %d: drawing failed with %s.", chain.study_id, type(error).__name__)
+            log.error("Study %d: drawing failed: %s.", chain.study_id, loggable(error))
             chain.picture_due_at = time.time() + conclude.PICTURE_PAUSE_SECONDS
         else:
             conclude.note_failure(chain, error)

@@ -73,6 +73,8 @@ class Planner:
             cache=self.cache,
             clinical=values_for(session, study, inputs),
             shortfall=files.shortfall,
+            deleted=files.deleted,
+            members=files.members,
             refusal=refusal,
             context=digest_of(
                 chain.model.digest, patient.name.casefold(), patient.birth_date, answered

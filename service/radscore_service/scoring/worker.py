@@ -1,6 +1,7 @@
 """What a worker process does with a study. It reads files, and never the ledger."""
 
 import hashlib
+import json
 import warnings
 import zlib
 from collections.abc import Sequence
@@ -13,10 +14,11 @@ from typing import Any
 import numpy as np
 from pydicom.dataset import Dataset
 
+from radscore.case.case import Case
 from radscore.dicom.files import read_instance
 from radscore.dicom.segment import Segment
 from radscore.dicom.sequences import SequenceRules
-from radscore.dicom.study import Study, read_studies
+from radscore.dicom.study import Study, survey
 from radscore.errors import Refusal
 from radscore.model.bundle import open_bundle
 from radscore.pipeline.ahead import prepare_ahead
@@ -46,6 +48,9 @@ class Job:
     clinical: Clinical
     # Which series were left out of `files`, and why.
     shortfall: str
+    # By UID: the series that retention has taken images from, and what each series has had.
+    deleted: set[str]
+    members: dict[str, str]
     # The reason to give, if the job is only to say that there is no score.
     refusal: str | None
     # Names what else a report depends on: a change in it needs a new one.
@@ -114,16 +119,15 @@ def look_ahead(job: Job) -> Outcome:
 def score(job: Job) -> Outcome | None:
     """None if the head stands, though the images that it rests on are gone."""
     study = _read(job)
-    basis = _basis(job, study)
-    if job.shortfall and not job.refusal and basis == job.reported_basis:
+    if _head_outlasts_its_images(job, study):
         return None
     assessment = _assess(job, study)
-    survey = survey_of(study, assessment.case)
+    seen = survey_of(study, assessment.case)
     if job.await_input and (awaited := _awaited(job, assessment)):
-        return Outcome(State.WAITING, awaited, survey)
+        return Outcome(State.WAITING, awaited, seen)
     state, inputs = _state(assessment), _inputs(job, assessment)
     if job.await_clinical and state == State.IMAGING_ONLY:
-        return Outcome(State.WAITING, assessment.reason, survey, for_clinical=True)
+        return Outcome(State.WAITING, assessment.reason, seen, for_clinical=True)
     report = None
     if not job.shadow and inputs != job.reported_inputs:
         report = NewDocument.of(Kind.SR, build_report(assessment, _link(job), job.sr_class))
@@ -132,9 +136,9 @@ def score(job: Job) -> Outcome | None:
     return Outcome(
         state,
         assessment.reason,
-        survey,
+        seen,
         inputs=inputs,
-        basis=basis,
+        basis=_basis(job, study, _series_of(assessment.case)) if assessment.case else "",
         results=results_of(assessment),
         features=np.array(rows, "<f8").tobytes(),
         report=report,
@@ -152,8 +156,12 @@ def illustrate(job: Job) -> list[NewDocument]:
 
 def _read(job: Job) -> Study:
     source = read_instance(job.header)
-    for study in read_studies(job.files, job.rules):
-        return replace(study, source=source)
+    studies, strays = survey(job.files, job.rules, received=True)
+    if studies and strays:
+        # Each was read when it came. Without it, an older contour could pass for the newest.
+        raise Refusal(f"A file that was received is lost. {strays[0].reason} Send the study again.")
+    if studies:
+        return replace(studies[0], source=source)
     text = source.fields.text
     return Study(text("StudyInstanceUID"), text("PatientID"), (), (), (), (), None, source)
 
@@ -190,11 +198,25 @@ def _inputs(job: Job, assessment: Assessment) -> str:
     return digest_of(assessment.inputs, job.context)
 
 
-def _basis(job: Job, study: Study) -> str:
+def _head_outlasts_its_images(job: Job, study: Study) -> bool:
+    if job.refusal or not job.reported_basis:
+        return False
+    used = set(json.loads(job.reported_basis)["series"])
+    return bool(used & job.deleted) and _basis(job, study, used) == job.reported_basis
+
+
+def _series_of(case: Case) -> set[str]:
+    return {uid for stack in case.stacks.values() for uid in stack.series_uids}
+
+
+def _basis(job: Job, study: Study, series: set[str]) -> str:
+    """The series that a score was measured on, and a name for all else but their pixels."""
     contours = {(it.file.uid, it.file.created, it.label, _content(it)) for it in study.segments}
     values = {name: given.value for name, given in job.clinical.items()}
     damaged = sum(bool(file.instance.damage) for file in study.mask_files)
-    return digest_of(job.context, values, sorted(contours), damaged)
+    members = {uid: job.members.get(uid) for uid in series}
+    digest = digest_of(job.context, values, sorted(contours), damaged, members)
+    return json.dumps({"series": sorted(series), "digest": digest})
 
 
 def _content(segment: Segment) -> str:

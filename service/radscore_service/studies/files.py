@@ -8,10 +8,13 @@ from pathlib import Path
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from radscore.runtime.cache import digest_of
 from radscore_service.ledger.state import Standing
 from radscore_service.ledger.tables import Identity, Received, Series, Study
 from radscore_service.spool import Spool
 from radscore_service.studies.identity import IN_USE, same_record
+
+_DELETED = "its images were deleted after the retention period, so send it again"
 
 
 @dataclass(frozen=True)
@@ -38,19 +41,32 @@ class StudyFiles:
             for series, why in self.short.items()
         )
 
+    @property
+    def deleted(self) -> set[str]:
+        """The series that retention has taken images from, by UID."""
+        return {series.uid for series, why in self.short.items() if why == _DELETED}
+
+    @property
+    def members(self) -> dict[str, str]:
+        """By series UID, names which objects it has had, whether or not they are still kept."""
+        uids = defaultdict(set)
+        for it in self.received:
+            uids[it.series_id].add(it.sop_instance_uid)
+        return {it.uid: digest_of(sorted(uids[it.id])) for it in self.study.series}
+
     def header_of(self, patient: Identity) -> Path | None:
         """The object that a report for this patient takes its identity from."""
         own = {it.id: it for it in self.study.identities if same_record(it, patient)}
-        best = max(
+        best_first = sorted(
             (it for it in self.received if it.file and it.identity_id in own),
             key=lambda it: (
                 own[it.identity_id].standing == Standing.ACCEPTED,
                 not it.is_contour,
                 it.received_at,
             ),
-            default=None,
+            reverse=True,
         )
-        return self.path(best) if best else None
+        return next(filter(Path.exists, map(self.path, best_first)), None)
 
 
 def files_of(session: Session, spool: Spool, study: Study) -> StudyFiles:
@@ -77,7 +93,7 @@ def _lacking(series: Series, own: list[Received], ours: list[Received]) -> str |
         return None
     here = len({it.sop_instance_uid for it in ours if it.file})
     if here < len({it.sop_instance_uid for it in ours}):
-        return "its images were deleted after the retention period, so send it again"
+        return _DELETED
     if here < series.expected:
         return f"the archive has {series.expected} of its images, and only {here} have arrived"
     by_identity = defaultdict(set)
