@@ -1,6 +1,6 @@
 """Times receiving CT from dcmtk's storescu, `radscore serve` against Orthanc, as a Markdown table.
 
-Usage: python benchmarks/receiving.py [--data FOLDER] [--scratch FOLDER] [--rounds N]
+Usage: python benchmarks/receiving.py [--scratch FOLDER] [--rounds N]
 
 Both sync each image to disk before they acknowledge it, so the scratch folder must be on a real
 disk. Orthanc also indexes it first, which radscore does meanwhile: the last column includes that.
@@ -21,8 +21,8 @@ from pathlib import Path
 
 import psutil
 import pydicom
-from platformdirs import user_cache_path
 from pydicom.uid import generate_uid
+from real_data import data
 
 from radscore_service.config import SiteConfig
 from radscore_service.demo import DEMO_MODEL
@@ -30,7 +30,7 @@ from radscore_service.demo import DEMO_MODEL
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.orthanc import free_port, orthanc
 
-TEMPLATE = "dcmqi-seg/segmentations/ct-3slice/01.dcm"
+TEMPLATE = "segmentations/ct-3slice/01.dcm"
 QUIET_SECONDS = SiteConfig().quiet_seconds
 # The title, the number of senders, the images that each sends, and whether they use Nagle's delay.
 LOADS = (
@@ -65,7 +65,7 @@ def program(name: str) -> str:
 def serving(folder: Path) -> Iterator[Receiver]:
     port = free_port()
     folder.mkdir()
-    (config := folder / "site.yaml").write_text(f"port: {port}\ndata_dir: data\n")
+    (config := folder / "site.yaml").write_text(f"port: {port}\ndata_dir: data\nweb: {{port: 0}}")
     command = [Path(sys.executable).with_name("radscore"), "serve", f"--config={config}"]
     echo = [program("echoscu"), "-aec", "RADSCORE", "127.0.0.1", str(port)]
     studies = folder / "data" / "spool" / "studies"
@@ -151,12 +151,11 @@ def measure(template: Path, scratch: Path, rounds: int) -> Iterator[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=user_cache_path("radscore-test-data"))
     parser.add_argument("--scratch", type=Path, default="/var/tmp")
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=options.scratch) as scratch:
-        rows = list(measure(options.data / TEMPLATE, Path(scratch), options.rounds))
+        rows = list(measure(data("dcmqi-seg") / TEMPLATE, Path(scratch), options.rounds))
     print(f"Images a second, median of {options.rounds}.\n")
     print("| 512 x 512 CT | radscore | Orthanc | Times as fast | radscore, until indexed |")
     print("|---|--:|--:|--:|--:|", *rows, sep="\n")

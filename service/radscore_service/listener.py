@@ -22,7 +22,7 @@ from pynetdicom.transport import AddressInformation
 
 from radscore.errors import Refusal
 from radscore_service.network import TRANSFER_SYNTAXES, Wire, application_entity
-from radscore_service.receiving import USED_CLASSES, Draft, Receiver, WaitingWire
+from radscore_service.receiving import USED_CLASSES, Draft, NoMessages, Receiver
 from radscore_service.spool import Spool
 
 if TYPE_CHECKING:
@@ -134,8 +134,9 @@ class Listener:
 
     def _associate(self, connection: _Connection, peer: Any) -> None:
         association = Association(self._entity, "acceptor")
-        association.dimse = receiver = Receiver(association, self._begin)
-        association.set_socket(wire := WaitingWire(association, client_socket=connection.socket))
+        association.dul = receiver = Receiver(association, self._begin)
+        association.dimse = NoMessages(association)
+        association.set_socket(wire := Wire(association, client_socket=connection.socket))
         wire.tune()
         association.requestor.address_info = AddressInformation.from_tuple(peer)
         ours = association.acceptor

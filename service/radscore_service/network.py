@@ -27,12 +27,15 @@ from radscore.dicom.pixels import (
 
 MAX_PDU_BYTES = 1 << 20
 # Some senders leave the headers out of their count.
-_PDU_SLACK_BYTES = 64
+_MAX_READ_BYTES = MAX_PDU_BYTES + 64
+_PDUS_AHEAD = 8
 GREETING_SECONDS = 30.0
 SILENCE_SECONDS = 120.0
 
 # pynetdicom otherwise formats a log line, with UIDs in it, for every message.
 _config.LOG_HANDLER_LEVEL = "none"
+# Its own rule, less a second parse of each of the hundreds of UIDs that a sender may propose.
+_config.VALIDATORS["UI"] = lambda value: (0 < len(value) <= 64, "must have 1 to 64 characters")
 
 # All that core decodes, the most welcome first: explicit, compressed without loss, implicit, lossy.
 TRANSFER_SYNTAXES: list[str] = [
@@ -64,7 +67,7 @@ class Wire(AssociationSocket):
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
-        self._unread = bytearray()
+        self._buffer = self._unread = memoryview(bytearray())
         self.heard_at = time.monotonic()
 
     @property
@@ -84,19 +87,32 @@ class Wire(AssociationSocket):
         return bool(watcher.poll(seconds * 1000))
 
     def recv(self, nr_bytes: int) -> bytearray:
-        if nr_bytes > MAX_PDU_BYTES + _PDU_SLACK_BYTES:
+        return bytearray(self.take(nr_bytes))
+
+    def take(self, count: int) -> memoryview:
+        wanted = self.peek(count)
+        self._unread = self._unread[count:]
+        return wanted
+
+    def peek(self, count: int) -> memoryview:
+        """Short only if the peer has closed. It is valid until the next read."""
+        if count > _MAX_READ_BYTES:
             raise OSError("The peer sent a longer PDU than it may.")
-        while len(self._unread) < nr_bytes and self.socket:
+        if (held := len(self._unread)) < count:
+            if len(self._buffer) < count:
+                self._buffer = memoryview(bytearray(min(_PDUS_AHEAD * count, _MAX_READ_BYTES)))
+            self._buffer[:held] = self._unread
+            self._unread = self._buffer[:held]
+        while held < count and (plain := self.socket):
             if hasattr(socket, "TCP_QUICKACK"):
                 # A peer that uses Nagle's algorithm would wait 40 ms for a delayed acknowledgement.
-                self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
-            if not (piece := self.socket.recv(MAX_PDU_BYTES)):
+                plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+            if not (added := plain.recv_into(self._buffer[held:])):
                 break
-            self._unread += piece
+            held += added
+            self._unread = self._buffer[:held]
             self.heard_at = time.monotonic()
-        wanted = self._unread[:nr_bytes]
-        del self._unread[:nr_bytes]
-        return wanted
+        return self._unread[:count]
 
     def tune(self) -> None:
         if self.socket:

@@ -1,19 +1,20 @@
 """Answers the requests on an accepted association, passing each object on as it arrives.
 
-pynetdicom would collect a whole object in memory, and hand it between two threads that poll.
+pynetdicom would copy each PDU many times, collect a whole object in memory, and hand it between two
+threads that poll. It keeps everything but P-DATA: negotiation, release, abort and the timers.
 """
 
 import io
 import logging
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, Protocol
 
 from pynetdicom.association import Association
 from pynetdicom.dimse import DIMSEServiceProvider
 from pynetdicom.dsutils import decode
-from pynetdicom.pdu_primitives import P_DATA
+from pynetdicom.dul import DULServiceProvider
 
 from radscore.dicom.segments import MASK_CLASSES
 from radscore.dicom.study import IMAGE_CLASSES
@@ -38,6 +39,11 @@ _DATA_SET_TYPE, _STATUS, _COMMENT, _INSTANCE = 0x0800, 0x0900, 0x0902, 0x1000
 _STORE, _ECHO, _RESPONSE, _NO_DATA_SET = 0x0001, 0x0030, 0x8000, 0x0101
 # The bits of a fragment's first byte.
 _IS_COMMAND, _IS_LAST = 1, 2
+# A PDU's type and length, and a fragment's length, context and first byte: PS3.8, section 9.3.5.
+_PDU, _FRAGMENT = struct.Struct(">BxI"), struct.Struct(">IBB")
+_P_DATA = 4
+# Of the upper layer's state machine: PS3.8, section 9.2.
+_AWAITING_REQUEST, _ESTABLISHED, _CLOSED, _INVALID_PDU = "Sta2", "Sta6", "Evt17", "Evt19"
 
 
 class Draft(Protocol):
@@ -48,39 +54,7 @@ class Draft(Protocol):
     def discard(self) -> None: ...
 
 
-class WaitingWire(Wire):
-    """Sleeps until the peer speaks, whenever nothing else can happen first."""
-
-    @property
-    def ready(self) -> bool:
-        dul = self.assoc.dul
-        # Awaiting the request for an association, or established: PS3.8, section 9.2.
-        peers_turn = dul.state_machine.current_state in ("Sta2", "Sta6")
-        idle = peers_turn and dul.event_queue.empty() and dul.to_provider_queue.empty()
-        return self.readable_within(NAP_SECONDS * idle)
-
-
-class Receiver(DIMSEServiceProvider):
-    def __init__(self, association: Association, begin: Callable[[], Draft]) -> None:
-        super().__init__(association)
-        self._begin = begin
-        self._command = bytearray()
-        self._request: _Request | None = None
-        self._broken = False
-
-    def receive_primitive(self, primitive: P_DATA) -> None:
-        try:
-            for context_id, fragment in primitive.presentation_data_value_list:
-                if not self._broken:
-                    self._take(context_id, fragment[0], memoryview(fragment)[1:])
-        except Exception:  # noqa: BLE001 - pydicom raises many kinds, which quote what they read
-            log.warning(
-                "Aborted %r, which sent a malformed message.", self.assoc.requestor.ae_title
-            )
-            self._broken = True
-            self.abandon()
-            self.dul.event_queue.put("Evt19")
-
+class NoMessages(DIMSEServiceProvider):
     def get_msg(self, block: bool = False) -> tuple[None, None]:
         """Leaves the association's thread nothing to do but wait for a release or an abort."""
         news = self.dul.to_user_queue
@@ -88,9 +62,61 @@ class Receiver(DIMSEServiceProvider):
             news.not_empty.wait_for(lambda: news.queue, NAP_SECONDS)
         return None, None
 
+
+class Receiver(DULServiceProvider):
+    socket: Wire
+
+    def __init__(self, association: Association, begin: Callable[[], Draft]) -> None:
+        super().__init__(association)
+        self.artim_timer, self._idle_timer = (
+            association.dul.artim_timer,
+            association.dul._idle_timer,
+        )
+        self._begin = begin
+        self._command = bytearray()
+        self._request: _Request | None = None
+
     def abandon(self) -> None:
         if self._request:
             self._request.drop(PROCESSING_FAILURE, "")
+
+    def _is_transport_event(self) -> bool:
+        """Sleeps until the peer speaks, whenever nothing else can happen first."""
+        state = self.state_machine.current_state
+        if state not in (_AWAITING_REQUEST, _ESTABLISHED):
+            return super()._is_transport_event()
+        while self.event_queue.empty() and self.to_provider_queue.empty():
+            if not self.socket.readable_within(NAP_SECONDS):
+                break
+            try:
+                if state != _ESTABLISHED or self.socket.peek(1) != bytes([_P_DATA]):
+                    return super()._is_transport_event()
+                _, length = _PDU.unpack(self._read(_PDU.size))
+                self._take_pdu(self._read(length))
+            except OSError:
+                self.event_queue.put(_CLOSED)
+            self._idle_timer.restart()
+        return False
+
+    def _read(self, count: int) -> memoryview:
+        if len(content := self.socket.take(count)) < count:
+            raise ConnectionError("closed within a PDU")
+        return content
+
+    def _take_pdu(self, rest: memoryview) -> None:
+        try:
+            while rest:
+                length, context_id, kind = _FRAGMENT.unpack_from(rest)
+                if not _FRAGMENT.size <= (end := length + 4) <= len(rest):
+                    raise ValueError("a fragment that does not fit its PDU")
+                self._take(context_id, kind, rest[_FRAGMENT.size : end])
+                rest = rest[end:]
+        except Exception:  # noqa: BLE001 - pydicom raises many kinds, which quote what they read
+            log.warning(
+                "Aborted %r, which sent a malformed message.", self.assoc.requestor.ae_title
+            )
+            self.abandon()
+            self.event_queue.put(_INVALID_PDU)
 
     def _take(self, context_id: int, kind: int, piece: memoryview) -> None:
         if kind & _IS_COMMAND:
@@ -110,18 +136,16 @@ class Receiver(DIMSEServiceProvider):
         else:
             raise ValueError("data without its command")
         response, self._request = self._request.finish(), None
-        for part in self._fragments(response):
-            answer = P_DATA()
-            answer.presentation_data_value_list.append((context_id, part))
-            self.dul.send_pdu(answer)
+        self.socket.send(b"".join(self._pdus(context_id, response)))
 
-    def _fragments(self, command: bytes) -> list[bytes]:
-        room = max(self.maximum_pdu_size - 6, 1) if self.maximum_pdu_size else len(command)
-        *parts, last = (command[at : at + room] for at in range(0, len(command), room))
-        return [
-            *(bytes([_IS_COMMAND]) + it for it in parts),
-            bytes([_IS_COMMAND | _IS_LAST]) + last,
-        ]
+    def _pdus(self, context_id: int, command: bytes) -> Iterator[bytes]:
+        longest = self.assoc.requestor.maximum_length
+        room = max(longest - _FRAGMENT.size, 1) if longest else len(command)
+        for at in range(0, len(command), room):
+            part = command[at : at + room]
+            kind = _IS_COMMAND | _IS_LAST * (at + room >= len(command))
+            fragment = _FRAGMENT.pack(len(part) + 2, context_id, kind) + part
+            yield _PDU.pack(_P_DATA, len(fragment)) + fragment
 
 
 class _Request:

@@ -1,6 +1,7 @@
 """Senders that stall, send too much or send nonsense, and a disk that fills."""
 
 import os
+import random
 import resource
 import shutil
 import socket
@@ -18,7 +19,7 @@ from radscore_service import listener as listener_module
 from radscore_service import network, receiving
 from radscore_service.listener import Listener
 from radscore_service.spool import Spool
-from support.dicom_wire import ACCEPT, REJECT, BareSender, command, fragment, request
+from support.dicom_wire import ACCEPT, DATA, REJECT, BareSender, command, fragment, pdu, request
 from support.jobs_to_run import eventually
 
 MEGABYTE = bytes(1_000_000)
@@ -135,6 +136,31 @@ def test_answers_fit_a_senders_short_pdus(listen, connect):
     assert b"".join(it[6:] for it in parts).endswith(b"1.2.3.44")
 
 
+def test_an_object_arrives_whole_however_it_is_cut_into_pdus_and_packets(sender, spool):
+    @settings(max_examples=25)
+    @given(st.lists(st.integers(0, 70_000), max_size=8), st.integers(1, 3), st.integers(50, 99_999))
+    def converse(sizes, per_pdu, packet):
+        pieces = [random.Random(number).randbytes(size) for number, size in enumerate(sizes)]
+        items = [fragment(0, it)[6:] for it in pieces] + [fragment(2, b"end.")[6:]]
+        stream = command() + b"".join(
+            pdu(DATA, b"".join(items[at : at + per_pdu])) for at in range(0, len(items), per_pdu)
+        )
+        for at in range(0, len(stream), packet):
+            sender.send(stream[at : at + packet])
+        assert sender.status() == 0
+        assert spool.incoming()[-1].read_bytes().endswith(b"".join([b"RADSCORE", *pieces, b"end."]))
+
+    converse()
+
+
+def test_an_object_that_is_cut_off_in_its_last_pdu_is_not_kept(sender, spool, partial_files):
+    sender.send(command() + fragment(2, b"nearly whole")[:-1])
+    sender.socket.shutdown(socket.SHUT_WR)
+    assert sender.answer()[0] is None
+    eventually(lambda: not partial_files())
+    assert not spool.incoming()
+
+
 @pytest.mark.parametrize(
     "nonsense",
     [
@@ -143,6 +169,9 @@ def test_answers_fit_a_senders_short_pdus(listen, connect):
         fragment(2, b"data with no command"),
         fragment(3, b"SECRET, and no command"),
         fragment(1, bytes(20_000)),
+        command() + pdu(DATA, struct.pack(">IBB", 99, 1, 2) + b"shorter than it says"),
+        command() + pdu(DATA, struct.pack(">IBB", 1, 1, 2)),
+        command() + pdu(DATA, fragment(0, b"and a stub")[6:] + b"\0"),
         command() + fragment(0, b"half") + command(),
         command() + fragment(2, b"another context", context_id=3),
     ],
