@@ -31,7 +31,11 @@ class Base(DeclarativeBase):
 
 class Study(Base):
     __tablename__ = "studies"
-    __table_args__ = (Index(None, "purged_at", "changed_at"),)
+    __table_args__ = (
+        Index(None, "purged_at", "changed_at"),
+        # A search reads this alone.
+        Index("ix_studies_worklist", "changed_at", "patient_id", "patient_name", "accession"),
+    )
 
     id: Mapped[Key]
     uid: Mapped[str] = mapped_column(unique=True)
@@ -51,7 +55,7 @@ class Study(Base):
     has_contour: Mapped[Flag]
     # Counts changes, so that a job can tell whether its inputs are still current.
     revision: Mapped[Count]
-    changed_at: Mapped[Now] = mapped_column(index=True)
+    changed_at: Mapped[Now]
     last_image_at: Mapped[float] = mapped_column(default=0.0)
     # When retention deleted its images. Cleared by whatever arrives after that.
     purged_at: Mapped[float | None]
@@ -130,10 +134,15 @@ class Chain(Base):
     """What one model has said about one patient's study, and what it has yet to do."""
 
     __tablename__ = "chains"
-    __table_args__ = (Index(None, "urgent", "due_at"),)
+    __table_args__ = (
+        Index(None, "urgent", "due_at"),
+        # Counting and filtering by state read these alone, since the rows are wide.
+        Index(None, "state", "shadow", "model_id"),
+        Index(None, "study_id", "shadow", "state"),
+    )
 
     id: Mapped[Key]
-    study_id: Mapped[StudyId] = mapped_column(index=True)
+    study_id: Mapped[StudyId]
     identity_id: Mapped[int] = mapped_column(ForeignKey("identities.id"))
     model_id: Mapped[int] = mapped_column(ForeignKey("model_versions.id"), index=True)
     # A shadow chain has results and no reports.
@@ -141,7 +150,7 @@ class Chain(Base):
     series_uid: Mapped[str]
     # The names that its route gave; with none, every destination.
     destinations: Mapped[list[str]] = mapped_column(JSON, default=list)
-    state: Mapped[str] = mapped_column(default=State.RECEIVING, index=True)
+    state: Mapped[str] = mapped_column(default=State.RECEIVING)
     reason: Mapped[Text]
     # When to look at the study again; never, until something changes, if None.
     due_at: Mapped[float | None]

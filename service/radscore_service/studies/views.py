@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, case, distinct, func, or_, select
+from sqlalchemy import ColumnElement, Select, case, distinct, func, or_, select
 from sqlalchemy.orm import Session
 
 from radscore.errors import Refusal
@@ -173,9 +173,8 @@ def worklist(
             found = found.where(_in_state(session, state))
         found = found.order_by(Study.changed_at.desc()).limit(limit).offset(offset)
         rows = session.execute(_LINES.where(Study.id.in_(found))).all()
-        models = {
-            it.id: (str(it), _is_phantom(site, it)) for it in session.scalars(select(ModelVersion))
-        }
+        shown = select(ModelVersion).where(ModelVersion.id.in_({it.model_id for it in rows}))
+        models = {it.id: (str(it), _is_phantom(site, it)) for it in session.scalars(shown)}
     lines = []
     for *about, held, model_id, own_state, summary, undelivered in rows:
         model, phantom = models.get(model_id, ("", False))
@@ -233,7 +232,7 @@ _UNDELIVERED = (
     .join(Delivery)
     .where(Report.chain_id == Chain.id)
 )
-_LINES = (
+_LINES: Select[*tuple[Any, ...]] = (
     select(
         *(Study.id, Study.patient_id, Study.patient_name, Study.accession, Study.date),
         *(Study.description, Study.changed_at, Study.held, Chain.model_id, Chain.state),

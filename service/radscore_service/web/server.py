@@ -29,7 +29,6 @@ def serving(service: Service) -> Iterator[str]:
     config = uvicorn.Config(
         Guard(build_app(service), web),
         ssl_context_factory=(lambda *_: tls) if tls else None,
-        # A search is part of a page's address, and names a patient.
         access_log=False,
         log_config=None,
         # The guard reads them, once it has seen who sent them.
@@ -39,6 +38,8 @@ def serving(service: Service) -> Iterator[str]:
         ws="none",
         timeout_graceful_shutdown=SHUTDOWN_SECONDS,
     )
+    # A search is part of a page's address, and names a patient. No handler is to see it.
+    logging.getLogger("uvicorn.access").disabled = True
     config.load()
     server = uvicorn.Server(config)
     with _listening(web) as listener:

@@ -61,7 +61,9 @@ def upgrade() -> None:
         sa.UniqueConstraint("uid", name=op.f("uq_studies_uid")),
     )
     op.create_index(op.f("ix_studies_accession"), "studies", ["accession"])
-    op.create_index(op.f("ix_studies_changed_at"), "studies", ["changed_at"])
+    op.create_index(
+        "ix_studies_worklist", "studies", ["changed_at", "patient_id", "patient_name", "accession"]
+    )
     op.create_index(op.f("ix_studies_patient_id"), "studies", ["patient_id"])
     op.create_index(op.f("ix_studies_purged_at_changed_at"), "studies", ["purged_at", "changed_at"])
     op.create_table(
@@ -148,8 +150,12 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_chains_model_id"), "chains", ["model_id"])
     op.create_index(op.f("ix_chains_picture_due_at"), "chains", ["picture_due_at"])
-    op.create_index(op.f("ix_chains_state"), "chains", ["state"])
-    op.create_index(op.f("ix_chains_study_id"), "chains", ["study_id"])
+    op.create_index(
+        op.f("ix_chains_state_shadow_model_id"), "chains", ["state", "shadow", "model_id"]
+    )
+    op.create_index(
+        op.f("ix_chains_study_id_shadow_state"), "chains", ["study_id", "shadow", "state"]
+    )
     op.create_index(op.f("ix_chains_urgent_due_at"), "chains", ["urgent", "due_at"])
     op.create_table(
         "outcomes",
