@@ -114,6 +114,19 @@ class Hospital:
                 assert time.monotonic() < deadline, "an acknowledged object was never taken in"
                 time.sleep(0.02)
 
+    def await_report(self, study_uid, seconds=300):
+        deadline = time.monotonic() + seconds
+        while not self.pacs.find(Modality="SR", StudyInstanceUID=study_uid):
+            assert time.monotonic() < deadline, f"no report came: {''.join(self.service.log[-30:])}"
+            time.sleep(0.01)
+
+    def await_idle(self):
+        """Until the workers have done nothing for a while."""
+        workers, before = self.service.workers(), -1
+        while (used := sum(sum(it.cpu_times()[:2]) for it in workers)) > before + 0.02:
+            before = used
+            time.sleep(0.3)
+
 
 @contextmanager
 def hospital(program, folder, *, archive=False, **settings):
