@@ -12,6 +12,7 @@ from radscore.schema import Schema
 from radscore_training.cases import Floats
 from radscore_training.fitting import trees
 from radscore_training.fitting.blend import fit_blend
+from radscore_training.fitting.linear_svm import fit_linear_svm
 from radscore_training.fitting.scorers import Linear, Neighbours, Pair, Scorer, tamed
 from radscore_training.graph import Tensor, Values, squared_distances
 from radscore_training.statistics.logistic import fit_firth, fit_logistic
@@ -60,14 +61,13 @@ class Svm(Classifier):
     gamma: PositiveFloat = 1.0
 
     def fit(self, x: Floats, y: Floats, seed: int) -> Scorer:
+        if self.kernel == "linear":
+            return fit_linear_svm(x, y, self.c)
+
         from sklearn.svm import SVC
 
         gamma = self.gamma / x.shape[1]
-        svm = SVC(
-            C=self.c, kernel=self.kernel, gamma=gamma, class_weight="balanced", max_iter=1_000_000
-        ).fit(x, y)
-        if self.kernel == "linear":
-            return Linear(svm.coef_[0], float(svm.intercept_[0]))
+        svm = SVC(C=self.c, gamma=gamma, class_weight="balanced", max_iter=1_000_000).fit(x, y)
 
         def graph(x: Tensor) -> Values:
             likeness = np.exp(squared_distances(x, svm.support_vectors_) * -gamma)
