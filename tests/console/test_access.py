@@ -16,6 +16,7 @@ from radscore_service.studies import views
 from radscore_service.web.app import MAX_BODY_BYTES, build_app
 from radscore_service.web.guard import Guard
 from support.certificates import make_authority
+from support.manual import Page
 from support.running_console import running_console
 
 OPEN = {"/login", "/health", "/metrics", "/static", "/api/v1/openapi.json"}
@@ -197,3 +198,14 @@ def test_only_the_proxy_may_come_from_another_machine(console, peer, status):
     client = httpx.AsyncClient(transport=httpx.ASGITransport(guard, client=(peer, 1)))
     asked = client.get("http://localhost/login", headers={"X-Forwarded-Proto": "https"})
     assert asyncio.run(asked).status_code == status
+
+
+def test_the_manual_and_the_openapi_file_list_every_call_with_its_role(console):
+    rows = re.findall(r"^\| `([A-Z]+) (\S+)` \| (\w+) ", Page("docs/api.md").text, re.MULTILINE)
+    listed = {(method, re.sub(r"\{\w+\}", "99999", path), role) for method, path, role in rows}
+    assert listed == set(guarded_routes(console, api=True))
+    described = console.browser().get("/api/v1/openapi.json").json()["paths"]
+    for method, path, _ in rows:
+        call = described[f"/api/v1{path}"][method.lower()]
+        assert call["description"]
+        assert call["security"]

@@ -9,6 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from radscore.report import codes
 from radscore_service.registry import versions
+from radscore_service.studies.views import worklist
 from support.crowded_ledger import crowd
 from support.running_console import running_console
 from support.running_service import probabilities, results
@@ -134,8 +135,14 @@ def test_a_physicist_chooses_a_contour_and_confirms_an_identity(console, page):
     assert (answer.status_code, "is of patient" in answer.text) == (422, True)
     assert 'value="T4" selected' not in answer.text
     assert live.view(mask).chains[1].inputs[0].value is None
+    lines = worklist(console.site, mask.StudyInstanceUID)
+    assert {it.patient_id: it.state for it in lines} == {
+        mask.PatientID: "withdrawn",
+        "OTHER-1": "waiting",
+    }
 
 
+@pytest.mark.filterwarnings("ignore:.*intended person name")
 def test_text_from_headers_stays_text(console, page):
     markup = '<b>"x"</b><img src=x>{{7*7}}\''
     images, mask, _ = new_study(PatientName=markup, PatientID=markup, StudyDescription=markup)

@@ -76,7 +76,7 @@ def _verify(site: Site, name: str, password: str, address: str) -> User:
             own = delete(Attempt).filter_by(name_digest=attempt.name_digest, address=address)
             session.execute(own)
             return user
-        audit(session, user.name if user else "nobody known", "was refused", f"from {address}")
+        audit(session, user.name if user else "nobody known", "failed to log in", f"from {address}")
     raise WrongPassword
 
 

@@ -48,6 +48,11 @@ def list_versions(site: Site) -> list[VersionView]:
     return views
 
 
+def trained_on_phantoms(site: Site, name: str, version: str) -> bool:
+    with site.ledger.read() as session:
+        return site.bundles.open(find_version(session, name, version).digest).manifest.phantom
+
+
 def card_of(site: Site, name: str, version: str | None = None) -> str:
     """In Markdown."""
     with site.ledger.read() as session:

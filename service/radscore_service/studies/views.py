@@ -1,10 +1,11 @@
 """What the ledger says about studies, for the command line and the console alike."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, case, distinct, func, or_, select
+from sqlalchemy import ColumnElement, Select, case, func, or_, select
 from sqlalchemy.orm import Session
 
 from radscore.errors import Refusal
@@ -17,6 +18,7 @@ from radscore_service.ledger.tables import (
     Chain,
     Delivery,
     Document,
+    Identity,
     ModelVersion,
     Received,
     Report,
@@ -114,6 +116,8 @@ class SeriesView:
     objects: int
     # Each contour file's UID.
     contours: list[str]
+    # By UID: when each contour file came, and the series' last object.
+    arrived_at: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -232,14 +236,20 @@ _UNDELIVERED = (
     .join(Delivery)
     .where(Report.chain_id == Chain.id)
 )
+# A chain stays with its patient when the study turns out to be another's.
+_ANOTHERS = Identity.patient_id != Study.patient_id
 _LINES: Select[*tuple[Any, ...]] = (
     select(
-        *(Study.id, Study.patient_id, Study.patient_name, Study.accession, Study.date),
+        Study.id,
+        case((_ANOTHERS, Identity.patient_id), else_=Study.patient_id),
+        case((_ANOTHERS, Identity.name), else_=Study.patient_name),
+        *(Study.accession, Study.date),
         *(Study.description, Study.changed_at, Study.held, Chain.model_id, Chain.state),
         func.coalesce(_SUMMARY.scalar_subquery(), Chain.reason),
         _UNDELIVERED.scalar_subquery(),
     )
     .outerjoin_from(Study, Chain, (Chain.study_id == Study.id) & _LIVE)
+    .outerjoin(Identity, Identity.id == Chain.identity_id)
     .order_by(Study.changed_at.desc(), Study.id.desc(), Chain.id)
 )
 
@@ -281,30 +291,38 @@ def _is_phantom(site: Site, model: ModelVersion) -> bool:
 
 
 def _series(session: Session, study: Study) -> list[SeriesView]:
-    own = Received.study_id == study.id
-    counts = select(Received.series_id, func.count(distinct(Received.sop_instance_uid))).where(own)
-    objects = dict(session.execute(counts.group_by(Received.series_id)).all())
-    files = select(Received.series_id, Received.sop_instance_uid).where(own, Received.is_contour)
-    contours = session.execute(files.distinct()).all()
-    return [
-        SeriesView(
-            *(it.uid, it.number, it.modality, it.description, it.sender),
-            objects=objects.get(it.id, 0),
-            contours=[uid for series_id, uid in contours if series_id == it.id],
-        )
-        for it in study.series
-    ]
+    first = func.min(Received.received_at)
+    query = select(Received.series_id, Received.sop_instance_uid, Received.is_contour, first)
+    query = query.filter_by(study_id=study.id).group_by(*query.selected_columns[:3]).order_by(first)
+    by_series = defaultdict(list)
+    for series_id, uid, is_contour, at in session.execute(query):
+        by_series[series_id].append((uid, is_contour, at))
+    views = []
+    for it in study.series:
+        own = by_series[it.id]
+        contours = {uid: at for uid, is_contour, at in own if is_contour}
+        about = (it.uid, it.number, it.modality, it.description, it.sender)
+        arrived_at = ({it.uid: own[-1][2]} if own else {}) | contours
+        views.append(SeriesView(*about, len(own), list(contours), arrived_at))
+    return views
 
 
 def _chain(site: Site, session: Session, chain: Chain) -> ChainView:
     manifest = _manifest(site, chain.model)
     wanted = [it for it in manifest.clinical if not it.from_mask] if manifest else []
     values, entries = values_for(session, chain.study, wanted), entries_for(session, chain.study)
+    results = chain.results if _is_concluded(chain) else []
+    used = next((it["clinical"] for it in results if it["clinical"]), {})
     inputs = []
     for it in wanted:
         given, entry = values.get(it.name), entries.get(name_key(it.name))
         unfit = f"'{entry.value}' does not fit this model" if entry and entry.value else ""
-        value, source = (given.value, given.source) if given else (None, unfit)
+        stated = (
+            f"the images' headers give {used[it.name]}".removesuffix(".0")
+            if it.name in used
+            else ""
+        )
+        value, source = (given.value, given.source) if given else (None, unfit or stated)
         inputs.append(InputView(it.name, it.unit, it.levels, value, source))
     return ChainView(
         *(chain.model.name, chain.model.version, chain.shadow),
@@ -315,7 +333,7 @@ def _chain(site: Site, session: Session, chain: Chain) -> ChainView:
         reason=chain.reason,
         due_at=chain.due_at,
         inputs=inputs,
-        results=chain.results if _is_concluded(chain) else [],
+        results=results,
         survey=chain.survey,
         reports=[_report(session, it) for it in chain.reports],
     )

@@ -31,14 +31,17 @@ def card(request: Request, site: TheSite, _: Reader, name: str, version: str) ->
 def show_drift(request: Request, site: TheSite, _: Reader, name: str, version: str) -> Response:
     shifts = drift.drift_of(site, name, version)
     limits = {"fewest": drift.FEWEST, "window": drift.WINDOW, "plotted": PLOTTED}
-    return page(request, "drift", name=name, version=version, shifts=shifts, **limits)
+    about = {"version": version, "phantom": views.trained_on_phantoms(site, name, version)}
+    return page(request, "drift", name=name, shifts=shifts, **about, **limits)
 
 
 @router.get("/{name}/comparison")
 def comparison(request: Request, site: TheSite, _: Reader, name: str) -> Response:
     found = outcomes.compare(site, name)
     furthest = sorted(found.pairs, key=lambda it: -abs(it.live - it.shadow))[:10]
-    return page(request, "comparison", name=name, found=found, furthest=furthest)
+    both = (it.removeprefix(f"{name} ") for it in (found.live, found.shadow))
+    phantoms = [it for it in both if views.trained_on_phantoms(site, name, it)]
+    return page(request, "comparison", name=name, found=found, furthest=furthest, phantoms=phantoms)
 
 
 @router.post("/{name}/versions/{version}/promote")
