@@ -48,8 +48,8 @@ class _Arrival:
     facts: dict[str, set[str]]
 
 
-def catch_up(site: Site) -> None:
-    """Takes in every object that was acknowledged before the call."""
+def catch_up(site: Site) -> bool:
+    """Takes in every object that was acknowledged before the call. Says if there was any."""
     keywords = {keyword for route in site.config.routes for keyword in route.headers}
     waiting = site.spool.incoming()
     for start in range(0, len(waiting), BATCH):
@@ -62,6 +62,7 @@ def catch_up(site: Site) -> None:
                     path.unlink()
         if by_study:
             _take_in(site, by_study.values())
+    return bool(waiting)
 
 
 def _take_in(site: Site, studies: Iterable[list[_Arrival]]) -> None:

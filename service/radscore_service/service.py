@@ -123,11 +123,13 @@ def _start(stack: ExitStack, site: Site, digests: list[str]) -> Service:
         for name in config.destinations
     ]
     tasks = [matching, *outboxes]
+    site.spool.on_kept = matching.nudge
     matcher.on_job_done = matching.wake
     matcher.on_concluded = [task.wake for task in outboxes]
     if config.archive:
         fetch = Errands(site, Purpose.FETCH, matching.wake)
-        tasks.append(Task("Asking the archive", fetch.run, TICK_SECONDS))
+        tasks.append(asking := Task("Asking the archive", fetch.run, TICK_SECONDS))
+        matcher.on_arrivals = asking.wake
     if any(route.contour_with for route in config.routes):
         forward = Errands(site, Purpose.CONTOUR, matching.wake)
         tasks.append(Task("Forwarding for contours", forward.run, PEER_SECONDS))

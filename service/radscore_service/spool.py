@@ -5,7 +5,7 @@ import os
 import shutil
 import time
 import uuid
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -17,6 +17,7 @@ class Spool:
     """An object goes from `partial` to `incoming` once it is safe, and then to its study."""
 
     def __init__(self, folder: Path, reserve_bytes: int = 0) -> None:
+        self.on_kept: Callable[[], object] = lambda: None
         self._reserve_bytes = reserve_bytes
         self._partial = folder / "partial"
         self._incoming = folder / "incoming"
@@ -42,7 +43,7 @@ class Spool:
 
     def begin(self) -> "SpoolDraft":
         """For an object that comes in pieces."""
-        return SpoolDraft(self._partial, self._incoming, self._reserve_bytes)
+        return SpoolDraft(self._partial, self._incoming, self._reserve_bytes, self.on_kept)
 
     def incoming(self) -> list[Path]:
         """Oldest first."""
@@ -69,7 +70,10 @@ class Spool:
 
 
 class SpoolDraft:
-    def __init__(self, partial: Path, incoming: Path, reserve_bytes: int) -> None:
+    def __init__(
+        self, partial: Path, incoming: Path, reserve_bytes: int, on_kept: Callable[[], object]
+    ) -> None:
+        self._on_kept = on_kept
         self._incoming = incoming
         self._reserve_bytes = reserve_bytes
         self._path = partial / f"{uuid.uuid4().hex[:12]}.dcm"
@@ -91,6 +95,7 @@ class SpoolDraft:
         _close_synced(self._file)
         self._path.rename(self._incoming / f"{time.time_ns():020}-{self._path.name}")
         sync_folder(self._incoming)
+        self._on_kept()
 
     def discard(self) -> None:
         self._path.unlink(missing_ok=True)

@@ -12,6 +12,8 @@ from typing import Self
 log = logging.getLogger(__name__)
 
 ERROR_PAUSE_SECONDS = 1
+# A peer that hangs must not hold up a stop. Any step may be cut off, and is then done again.
+STOP_SECONDS = 5
 
 
 class Task:
@@ -24,10 +26,17 @@ class Task:
         self._step, self._seconds = step, seconds
         self._woken, self._closed = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._repeat, name=name, daemon=True)
+        self._nudged_at = 0.0
         self.finished_at = time.time()
 
     def wake(self) -> None:
         self._woken.set()
+
+    def nudge(self) -> None:
+        """Wakes it only after a lull, so that a stream of calls is dealt with in batches."""
+        before, self._nudged_at = self._nudged_at, time.monotonic()
+        if self._nudged_at - before > self._seconds:
+            self.wake()
 
     def __enter__(self) -> Self:
         self._thread.start()
@@ -36,7 +45,7 @@ class Task:
     def __exit__(self, *_: object) -> None:
         self._closed.set()
         self.wake()
-        self._thread.join()
+        self._thread.join(STOP_SECONDS)
 
     def _repeat(self) -> None:
         logged = ""

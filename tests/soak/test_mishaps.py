@@ -123,6 +123,16 @@ def test_an_internal_error_stays_with_its_study(live, monkeypatch, owner, step, 
         assert "internal error" in live.settled(cursed_mask, "failed").chains[0].reason
 
 
+def test_a_picture_that_cannot_be_drawn_does_not_keep_the_images_for_ever(live, monkeypatch):
+    monkeypatch.setattr(conclude, "add_pictures", None)
+    monkeypatch.setattr(conclude, "PICTURE_PATIENCE_SECONDS", 0)
+    images, mask, _ = new_study()
+    live.send([*images, mask])
+    live.settled(mask, IMAGING)
+    retire(live, mask)
+    assert not live.held_by_pacs(mask, "OT")
+
+
 def test_a_task_misses_no_call_and_logs_a_lasting_error_once_without_its_words(caplog):
     runs = []
 

@@ -16,7 +16,8 @@ log = logging.getLogger(__name__)
 
 # Before each attempt that follows the report of a failure. After the last, a person must act.
 SLOW_PAUSES_SECONDS = (30, 600, 3600)
-PICTURE_PAUSE_SECONDS = 60
+# A picture that stayed due for ever would keep its study's images from being deleted.
+PICTURE_PAUSE_SECONDS, PICTURE_PATIENCE_SECONDS = 60, 86400
 
 
 def conclude(
@@ -55,6 +56,13 @@ def note_failure(chain: Chain, error: BaseException) -> None:
     if not plan.reports_failure(chain):
         chain.reason = describe_failure(error)
     _try_again(chain)
+
+
+def note_failed_pictures(chain: Chain, error: BaseException) -> None:
+    log.error("Study %d: drawing failed: %s.", chain.study_id, loggable(error))
+    age = time.time() - chain.reports[-1].created_at
+    again = time.time() + max(age, PICTURE_PAUSE_SECONDS)
+    chain.picture_due_at = again if age < PICTURE_PATIENCE_SECONDS else None
 
 
 def add_pictures(config: SiteConfig, chain: Chain, pictures: Iterable[NewDocument]) -> None:

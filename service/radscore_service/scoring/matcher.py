@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -20,7 +21,6 @@ from radscore_service.ledger.tables import Chain, Errand
 from radscore_service.registry.versions import live_version
 from radscore_service.scoring import conclude, plan, worker
 from radscore_service.studies import changes
-from radscore_service.tasks import loggable
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +50,7 @@ class Matcher:
         # A sender that our restart cut off gets a quiet period to resume.
         self._paused_until = planner.started_at + self._site.config.quiet_seconds
         self.on_job_done: Callable[[], object] = lambda: None
+        self.on_arrivals: Callable[[], object] = lambda: None
         self.on_concluded: list[Callable[[], object]] = []
         self._cluster_error = ""
 
@@ -62,7 +63,8 @@ class Matcher:
         # Noted before the intake, so that every object acknowledged by then is in the ledger.
         now = time.time()
         finished = [job for job in self._running if job.future.done()]
-        intake.catch_up(self._site)
+        if intake.catch_up(self._site):
+            self.on_arrivals()
         for job in finished:
             self._running.remove(job)
             self._conclude(job)
@@ -80,12 +82,10 @@ class Matcher:
         # One more than the workers, so that none is idle between two ticks.
         if (free := slots + 1 - len(self._running)) <= 0:
             return
+        busy = Chain.id.not_in(self._busy(session))
 
         def due(when: Any, limit: int, *conditions: ColumnElement[bool]) -> list[int]:
-            # A new contour does not wait for the picture of the report that it outdates.
-            ignored = worker.illustrate if when is Chain.due_at else None
-            busy = [job.chain_id for job in self._running if job.task is not ignored]
-            chains = select(Chain.id).where(when <= now, Chain.id.not_in(busy), *conditions)
+            chains = select(Chain.id).where(when <= now, busy, *conditions)
             return list(session.scalars(chains.order_by(when).limit(limit))) if limit > 0 else []
 
         # The archive is asked first whether more images are due.
@@ -104,6 +104,17 @@ class Matcher:
         # What nobody waits for leaves a worker free for what somebody will.
         spare = idle - len(pictures) - (slots > 1)
         yield from ((it, False) for it in due(Chain.due_at, spare, Chain.urgent.is_(False), *asked))
+
+    def _busy(self, session: Session) -> set[int]:
+        """A change need not wait for the one job that it outdates, unless it can use its work."""
+        counts = Counter(job.chain_id for job in self._running)
+        return {
+            job.chain_id
+            for job in self._running
+            if counts[job.chain_id] > 1
+            or job.task is worker.look_ahead
+            or job.revision == session.get_one(Chain, job.chain_id).study.revision
+        }
 
     def _dispatch(self, chain_id: int, pictures: bool, now: float) -> None:
         job = None
@@ -173,8 +184,7 @@ class Matcher:
 
     def _fail(self, chain: Chain, pictures: bool, error: BaseException) -> None:
         if pictures:
-            log.error("Study %d: drawing failed: %s.", chain.study_id, loggable(error))
-            chain.picture_due_at = time.time() + conclude.PICTURE_PAUSE_SECONDS
+            conclude.note_failed_pictures(chain, error)
         else:
             conclude.note_failure(chain, error)
 
