@@ -185,7 +185,8 @@ def worklist(
         if model_id is None:
             own_state, summary = NOT_ROUTED, HELD_REASON if held else NO_ROUTE
         if not state or own_state == state:
-            lines.append(Line(*about, model, own_state, summary, undelivered, phantom))
+            fields: list[Any] = [*about, model, own_state, summary, undelivered, phantom]
+            lines.append(Line(*fields))
     return lines
 
 
@@ -312,7 +313,7 @@ def _chain(site: Site, session: Session, chain: Chain) -> ChainView:
     wanted = [it for it in manifest.clinical if not it.from_mask] if manifest else []
     values, entries = values_for(session, chain.study, wanted), entries_for(session, chain.study)
     results = chain.results if _is_concluded(chain) else []
-    used = next((it["clinical"] for it in results if it["clinical"]), {})
+    used: dict[str, Any] = next((it["clinical"] for it in results if it["clinical"]), {})
     inputs = []
     for it in wanted:
         given, entry = values.get(it.name), entries.get(name_key(it.name))
