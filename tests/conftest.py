@@ -10,6 +10,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 from platformdirs import user_cache_path
 
+import radscore  # noqa: F401 - before any test imports onnxruntime, whose telemetry it turns off
+
 ARCHIVES = Path(os.environ.get("RADSCORE_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 UNPACKED = user_cache_path("radscore-test-data")
 

@@ -1,5 +1,6 @@
 """Radiomics features and scores from MR and CT."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +9,9 @@ from radscore.errors import Refusal
 if TYPE_CHECKING:
     from radscore.pipeline.extract import extract
     from radscore.pipeline.selfcheck import load_model
+
+# onnxruntime would otherwise report its use to its maker, from the moment that it is imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 __all__ = ["Refusal", "extract", "load_model"]
 

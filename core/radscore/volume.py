@@ -33,18 +33,18 @@ class Grid:
     @property
     def steps(self) -> NDArray[np.float64]:
         """The matrix whose columns are the moves in patient space of one voxel along x, y, z."""
-        return np.reshape(self.direction, (3, 3)) * np.array(self.spacing)
+        return np.asarray(np.reshape(self.direction, (3, 3)) * self.spacing)
 
     @property
     def voxel_ml(self) -> float:
         return math.prod(self.spacing) / 1000
 
     def to_patient(self, indices: ArrayLike) -> NDArray[np.float64]:
-        return np.asarray(indices, dtype=float) @ self.steps.T + np.array(self.origin)
+        return np.asarray(np.asarray(indices, dtype=float) @ self.steps.T + self.origin)
 
     def to_index(self, points: ArrayLike) -> NDArray[np.float64]:
         offsets = np.asarray(points, dtype=float) - np.array(self.origin)
-        return offsets @ np.linalg.inv(self.steps).T
+        return np.asarray(offsets @ np.linalg.inv(self.steps).T)
 
 
 @dataclass(frozen=True, eq=False)

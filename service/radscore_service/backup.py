@@ -6,12 +6,15 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from radscore.errors import Refusal
+from radscore_service.config import CONFIG_NOTE
 from radscore_service.ledger.audit import audit
 from radscore_service.ledger.database import FILE_NAME
 from radscore_service.site import Site
 from radscore_service.spool import make_folder
 
-_PASSING = shutil.ignore_patterns(f"{FILE_NAME}*", "lock", "make-way", "cache", "partial")
+_PASSING = shutil.ignore_patterns(
+    f"{FILE_NAME}*", CONFIG_NOTE, "lock", "make-way", "cache", "partial"
+)
 
 
 def back_up(site: Site, who: str, folder: Path) -> None:

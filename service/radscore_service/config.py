@@ -19,6 +19,8 @@ from radscore_service.routing import Route
 
 DEFAULT_DESTINATION = "pacs"
 WEB_PORT = 8104
+# In the data folder, the path of the file that the service was started with.
+CONFIG_NOTE = "configuration"
 _PATHS = (
     ("model",),
     ("data_dir",),

@@ -131,7 +131,10 @@ def test_from_a_spreadsheet_to_a_second_version_in_the_pacs(pacs, tmp_path, monk
         pacs.stop()
         administrator.run_to("clinical set")
         eventually(lambda: "waits after" in said("jobs", "explain", "1"))
-        assert main(["check"]) == 1
+        with monkeypatch.context() as unconfigured:
+            unconfigured.delenv("RADSCORE_CONFIG")
+            assert main(["check", "--data-dir=data"]) == 1
+            assert "The archive" in capsys.readouterr().out
         pacs.start()
         administrator.run_to("jobs resend")
         reports(3)

@@ -36,7 +36,7 @@ def test_an_unknown_level_is_refused_with_the_known_ones():
 
 def test_missing_values_may_yet_come_and_conflicting_ones_are_refused():
     assert parse_clinical([STAGE], {"T Stage": "2", "other": "x"}) == {"t_stage": "2"}
-    with pytest.raises(Incomplete, match="age, t_stage"):
+    with pytest.raises(Incomplete, match="Age, T stage"):
         parse_clinical([AGE, STAGE], {"age": " "})
     with pytest.raises(Refusal, match="twice"):
         parse_clinical([AGE], {"age": 50, "Age": 60})

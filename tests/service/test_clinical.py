@@ -81,7 +81,7 @@ def test_values_that_come_first_give_one_fusion_report_that_names_their_source(l
 def test_missing_values_are_awaited_and_the_watched_folder_then_brings_the_fusion(live):
     images, mask, _ = new_study()
     live.send([*images, mask])
-    assert "t_stage" in eventually(lambda: live.view(mask).chains[0].reason)
+    assert "T stage" in eventually(lambda: live.view(mask).chains[0].reason)
     assert live.held_by_pacs(mask) == []
     study = live.settled(mask, "imaging only").id
 

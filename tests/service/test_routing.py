@@ -98,3 +98,15 @@ def test_a_scanners_images_go_to_the_contouring_node_whose_seg_is_scored(live, f
     view = live.settled(mask, "imaging only")
     assert "forwarded" in [it.action for it in view.history]
     assert len(forwarded) == len(images)
+
+
+def test_a_contour_that_was_routed_before_its_model_went_live_is_answered(tmp_path):
+    with running_service(None, tmp_path, routes=[{"model": MODEL, "calling_ae": "MR2"}]) as live:
+        (images, mask, _), (others, unrouted, _) = new_study(), new_study()
+        live.send([*images, mask], "MR2")
+        live.send([*others, unrouted])
+        assert live.view(mask).chains == []
+        live.command("models", "install", DEMO_MODEL)
+        versions.promote(live.service.site, "test", MODEL, "1", "a test")
+        live.settled(mask, "imaging only")
+        assert live.view(unrouted).chains == []

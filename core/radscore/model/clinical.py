@@ -29,6 +29,11 @@ def plain(text: str) -> str:
     return " ".join(text.split()).casefold()
 
 
+def spoken(name: str) -> str:
+    """An input's name for a reader: t_stage is "T stage"."""
+    return name[:1].upper() + name[1:].replace("_", " ")
+
+
 def name_key(name: str) -> str:
     """As `plain`, with spaces, hyphens and underscores alike: "T stage" is t_stage."""
     return plain(re.sub(r"[_-]", " ", name))
@@ -140,7 +145,7 @@ def parse_clinical(
             raise Refusal(f"{wanted.name} is given twice, with different values.")
         if values:
             parsed[wanted.name] = values.pop()
-    if missing := [wanted.name for wanted in inputs if wanted.name not in parsed]:
+    if missing := [spoken(wanted.name) for wanted in inputs if wanted.name not in parsed]:
         raise Incomplete(f"Clinical values are missing: {', '.join(missing)}.")
     return parsed
 

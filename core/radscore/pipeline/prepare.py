@@ -17,7 +17,7 @@ from radscore.runtime.cache import StepCache, digest_of
 from radscore.volume import Grid, Volume
 
 # Raise it when a step's result changes, so that nothing older is taken from a cache.
-PREPROCESSING_VERSION = 2
+PREPROCESSING_VERSION = 3
 
 
 @dataclass(frozen=True)

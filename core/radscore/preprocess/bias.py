@@ -96,7 +96,7 @@ def _basis(positions: Floats, spans: int, degree: int) -> sparse.csr_array:
 def _along_axes(matrices: Sequence[sparse.sparray], array: Floats) -> Floats:
     """Multiplies each axis by its matrix. Unlike BLAS, sparse products add up in a fixed order."""
     # The first axis needs no transposing, so it is done while the array is at its largest.
-    grows = matrices[0].shape[0] > len(array)
+    grows = np.prod([matrix.shape[0] for matrix in matrices]) > array.size
     for axis in (2, 1, 0) if grows else (0, 1, 2):
         front = array.swapaxes(0, axis)
         product = matrices[axis] @ front.reshape(len(front), -1)

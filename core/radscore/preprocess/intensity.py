@@ -1,6 +1,7 @@
 """Steps that change grey values. Their statistics cover the whole image, as pyradiomics' do."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from radscore.errors import Refusal
 from radscore.volume import Volume
@@ -18,16 +19,25 @@ def smooth(image: Volume, sigma_mm: float) -> Volume:
 def clip_and_scale(
     image: Volume, percentiles: tuple[float, float], scale_to: tuple[float, float]
 ) -> Volume:
-    low, high = np.percentile(image.array, percentiles)
+    array = image.array.copy()
+    low, high = (_percentile(array.ravel(), percent) for percent in percentiles)
     if high <= low:
         raise Refusal(_FLAT)
-    array = np.clip(image.array, low, high)
+    np.clip(image.array, low, high, out=array)
     array -= low
     # Dividing first puts clipped voxels exactly on the range's end, which may be a bin's edge.
     array /= high - low
     array *= scale_to[1] - scale_to[0]
     array += scale_to[0]
     return Volume(array, image.grid)
+
+
+def _percentile(values: NDArray[np.float64], percent: float) -> float:
+    """NumPy's, but one rank at a time, which it selects with vector instructions. It reorders."""
+    rank, past = divmod(percent / 100 * (len(values) - 1), 1)
+    values.partition(below := int(rank))
+    above = values[below + 1 :].min() if past else values[below]
+    return float(np.quantile([values[below], above], past))
 
 
 def z_score(image: Volume, scale: float) -> Volume:

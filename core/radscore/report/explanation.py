@@ -3,6 +3,7 @@
 import numpy as np
 
 from radscore.model.bundle import RAD_SCORE, Model, Score
+from radscore.model.clinical import spoken
 from radscore.model.shapley import shapley_values
 from radscore.report.assessment import Assessment, Finding
 from radscore.report.feature_codes import features_of
@@ -45,7 +46,7 @@ def clinical_value(model: Model, score: Score, name: str) -> str:
     value = score.clinical[name]
     unit = next(it.unit for it in model.manifest.clinical if it.name == name)
     shown = value if isinstance(value, str) else f"{value:g} {unit or ''}".strip()
-    return f"{name[0].upper()}{name[1:].replace('_', ' ')}: {shown}"
+    return f"{spoken(name)}: {shown}"
 
 
 def signed(part: float) -> str:

@@ -26,17 +26,21 @@ class Where:
     config
         The service's site configuration.
     data_dir
-        The service's data folder, if it runs without a configuration.
+        The service's data folder, in place of its configuration.
     """
 
     config: ConfigFile = None
     data_dir: Path | None = None
 
     def open(self, *, create: bool = False) -> AbstractContextManager["Site"]:
-        from radscore_service.config import SiteConfig
+        from radscore_service.config import CONFIG_NOTE, SiteConfig
         from radscore_service.site import open_site
 
-        return open_site(SiteConfig.load(self.config, data_dir=self.data_dir), create=create)
+        config = SiteConfig.load(self.config, data_dir=self.data_dir)
+        # A command must route and fetch as the service does.
+        if not self.config and (note := config.data_dir / CONFIG_NOTE).is_file():
+            config = SiteConfig.load(Path(os.fsdecode(note.read_bytes())), data_dir=config.data_dir)
+        return open_site(config, create=create)
 
 
 HERE = Where()

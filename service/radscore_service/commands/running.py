@@ -33,9 +33,10 @@ def serve(
     data_dir
         The folder for received objects and the ledger.
     """
-    from radscore_service.config import DEFAULT_DESTINATION, SiteConfig
+    from radscore_service.config import CONFIG_NOTE, DEFAULT_DESTINATION, SiteConfig
     from radscore_service.ledger.database import FILE_NAME
     from radscore_service.service import running
+    from radscore_service.spool import write_synced
 
     destinations = {DEFAULT_DESTINATION: send_to} if send_to else None
     site = SiteConfig.load(
@@ -46,6 +47,9 @@ def serve(
     _log_to_terminal(logging.INFO)
     stop = _stop_signal()
     with running(site) as service:
+        (note := site.data_dir / CONFIG_NOTE).unlink(missing_ok=True)
+        if config:
+            write_synced(note, bytes(config.absolute()))
         # Loaded only now, so that senders do not wait for it after a restart.
         from radscore_service.web.server import serving
 

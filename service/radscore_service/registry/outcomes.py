@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from radscore.errors import Refusal
@@ -78,11 +78,13 @@ def import_outcomes(
     return len(found), unmatched
 
 
-def outcomes_of(session: Session, name: str) -> dict[int, KnownOutcome]:
+def outcomes_of(
+    session: Session, name: str, *which: ColumnElement[bool]
+) -> dict[int, KnownOutcome]:
     """By study. An outcome lapses if its study turns out to be another patient's."""
     query = select(Identity.study_id, KnownOutcome).join_from(KnownOutcome, Identity)
     query = query.where(KnownOutcome.model_name == name, Identity.standing.in_(identity.IN_USE))
-    return dict(session.execute(query).all())
+    return dict(session.execute(query.where(*which)).all())
 
 
 def compare(site: Site, name: str) -> Comparison:
@@ -93,12 +95,12 @@ def compare(site: Site, name: str) -> Comparison:
         live, shadow = (
             single_lesion_cases(session, roles[it], MAX_COMPARED) for it in (Role.LIVE, Role.SHADOW)
         )
-        outcomes = outcomes_of(session, name)
+        both = sorted(set(live) & set(shadow))
+        outcomes = outcomes_of(session, name, Identity.study_id.in_(both))
         newest = max(roles[it].installed_at for it in (Role.LIVE, Role.SHADOW))
         taught = select(Identity.patient_id).join_from(KnownOutcome, Identity)
         taught = taught.where(KnownOutcome.model_name == name, KnownOutcome.exported_at < newest)
         learned = set(session.scalars(taught))
-    both = sorted(set(live) & set(shadow))
     # Validation data teaches nothing, so what may have taught does not validate.
     fair = {it: outcomes[it].positive for it in both if it in outcomes}
     exported = {it: fair.pop(it) for it in list(fair) if live[it].patient_id in learned}

@@ -156,3 +156,5 @@ def _replace_live(
         )
         for chain in session.scalars(unanswered).all():
             changes.reopen(site.config, chain)
+    if new and not old:
+        changes.serve_unserved(session, site.config, new.name)

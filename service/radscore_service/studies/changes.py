@@ -12,6 +12,9 @@ from radscore_service.ledger.tables import Chain, Errand, ModelVersion, Study
 from radscore_service.routing import Route, routes_for
 from radscore_service.studies import identity
 
+# Among a study's facts: the models that it is routed to, and of which no version is live.
+UNSERVED = "unserved"
+
 
 def models_in_use(session: Session) -> list[ModelVersion]:
     return list(session.scalars(select(ModelVersion).where(ModelVersion.role != Role.INSTALLED)))
@@ -28,12 +31,25 @@ def mark_changed(session: Session, config: SiteConfig, study: Study) -> None:
     study.revision += 1
     study.changed_at = time.time()
     routes = routes_of(session, config, study)
-    start_chains(study, routes, models_in_use(session))
+    start_chains(study, routes, models := models_in_use(session))
+    live = {it.name for it in models if it.role == Role.LIVE}
+    if (unserved := sorted({it.model for it in routes} - live)) or UNSERVED in study.facts:
+        study.facts = study.facts | {UNSERVED: unserved}
     for chain in study.chains:
         if not chain.shadow or chain.model.role == Role.SHADOW:
             reopen(config, chain)
     if not study.has_contour and any(route.contour_with for route in routes):
         request(study, Purpose.CONTOUR)
+
+
+def serve_unserved(session: Session, config: SiteConfig, name: str) -> None:
+    """Takes up the studies that were routed to a model while none of its versions was live."""
+    noted = Study.facts[UNSERVED].as_string().contains(name)
+    for study in session.scalars(select(Study).where(noted, Study.purged_at.is_(None))).all():
+        if name in study.facts[UNSERVED]:
+            mark_changed(session, config, study)
+            if config.archive and study.has_contour:
+                request(study, Purpose.FETCH)
 
 
 def start_chains(study: Study, routes: list[Route], models: list[ModelVersion]) -> list[Chain]:

@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from radscore.errors import Refusal
-from radscore.model.clinical import ClinicalValue
+from radscore.model.clinical import ClinicalValue, spoken
 from radscore.report.assessment import PHANTOM_MODEL, RESEARCH_USE
 from radscore_service.accounts.roles import UserRole
 from radscore_service.accounts.sessions import TooManyAttempts, WrongPassword
@@ -77,10 +77,6 @@ def _person(name: str) -> str:
     return " / ".join(filter(None, (", ".join(filter(None, it)) for it in parts)))
 
 
-def _label(name: str) -> str:
-    return name[:1].upper() + name[1:].replace("_", " ")
-
-
 def _typed(value: ClinicalValue | None) -> str:
     return repr(value).removesuffix(".0") if isinstance(value, float) else value or ""
 
@@ -109,7 +105,7 @@ _templates.filters.update(
     card=_card,
     date=partial(re.sub, r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3"),
     day=lambda moment: when(moment)[:10],
-    label=_label,
+    label=spoken,
     minute=lambda moment: when(moment)[:16],
     person=_person,
     second=when,
