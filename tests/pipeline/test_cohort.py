@@ -157,6 +157,7 @@ def test_the_record_keeps_settings_patients_and_repeat_readings(cohort):
     text = path.read_text()
     for old, new, cause in (
         (str(first), f"{first:.1f}", "changed or rounded"),
+        (table.text("mask_volume_ml")[1], "1500", "'mask_volume_ml': the value was changed"),
         ("\nC,", "\nX,", "'X' was not"),
     ):
         path.write_text(text.replace(old, new))
@@ -165,6 +166,14 @@ def test_the_record_keeps_settings_patients_and_repeat_readings(cohort):
     (cohort / "features.radscore.npz").write_bytes(b"PK\3\4")
     with pytest.raises(Refusal, match="is damaged"):
         read_record(path, table)
+
+
+def test_measurements_left_from_an_earlier_table_are_made_again(cohort):
+    expected = extract("--workers", "1")["A"]
+    (cohort / "cohort.csv").write_text(
+        f"id,path,outcome,age,mask_volume_ml,Mask_Diameter_mm,{MEAN}\nA,a,0,61,1,2,3\n"
+    )
+    assert extract("--workers", "1")["A"] == expected
 
 
 def test_all_51_sarcoma_patients_are_extracted(real_data, tmp_path):

@@ -19,6 +19,7 @@ from support.imaging_cases import FEW_FEATURES, SMALL, ball, write_image
 PHANTOM = phantom_volumes(1, sequences=("T1", "ADC"), grid=SMALL)
 (T1, ADC), LESION, OEDEMA = PHANTOM.images.values(), PHANTOM.lesion, PHANTOM.oedema
 NODE = ball(SMALL, (-18, 10, 0), 6)
+EVERY_OTHER_SLICE = ball(SMALL, (0, 0, 0), 12).array & (np.arange(13) % 2 == 0)[:, None, None]
 TWO_REGIONS = {
     "tumour": {"segments": "tumour"},
     "oedema": {"segments": "oedema", "optional": True},
@@ -76,6 +77,30 @@ def test_an_adc_file_comes_in_the_unit_that_the_service_will_see(case):
     in_mm2_per_s = Volume(ADC.array * 1e-6, SMALL)
     found = case(image=in_mm2_per_s, mask=LESION, sequence="adc")
     assert found.values[1] == pytest.approx(ADC.array[LESION.array].mean())
+
+
+def test_a_ct_file_loses_its_padding_as_its_study_does(case):
+    array = T1.array.astype(np.int16)
+    array[:, :3, :4] = -3024
+    ct, touching = Volume(array, SMALL), LESION.array.copy()
+    touching[6, 2, 3] = True
+    images = series(ct, "CT-PLAIN")
+    # This filter scales by the image's extreme value, wherever that lies.
+    imaging = {"features": FEW_FEATURES | {"imageType": {"Square": {}}}}
+    expected = case(imaging=imaging, path=[*images, seg(LESION, images)])
+    for image in (ct, turned(ct, (0, 2), swap=True)):
+        found = case(imaging=imaging, image=image, mask=LESION, modality="CT")
+        np.testing.assert_allclose(found.values, expected.values, rtol=1e-9)
+    for image in (ct, images):
+        with pytest.raises(Refusal, match="reaches the padding"):
+            case(image=image, mask=Volume(touching, SMALL), modality="CT")
+
+
+def test_a_series_with_another_b_value_than_the_recipes_is_refused(case):
+    imaging = {"images": {"dwi": {"sequence": "DWI", "b_value": 1000}}}
+    case(imaging=imaging, image=series(T1, "DWI", DiffusionBValue=995), mask=LESION)
+    with pytest.raises(Refusal, match="needs b=1000, and its image has b=50"):
+        case(imaging=imaging, image=series(T1, "DWI", DiffusionBValue=50), mask=LESION)
 
 
 def test_columns_and_label_names_say_what_headers_would_have(case):
@@ -141,6 +166,7 @@ def test_a_repeat_reading_redraws_only_what_it_names(case):
         ({"image": LESION, "mask": T1}, "whole numbers"),
         ({"mask": Volume(LESION.array, Grid(SMALL.size, SMALL.spacing))}, "outside"),
         ({"image": Volume(T1.array * (np.arange(13) != 6)[:, None, None], SMALL)}, "blank"),
+        ({"mask": Volume(EVERY_OTHER_SLICE, SMALL)}, "separate slices"),
         ({"roi": "2"}, "missing or empty"),
         ({"path": "folder"}, "both a path and image"),
         ({"modality": "CT", "scope": {"modality": "MR"}}, "is for MR, and this is CT"),

@@ -32,17 +32,28 @@ class Image:
         return without_fill(mask, self._blank)
 
     def fault_under(self, mask: Volume) -> str | None:
-        """Continues a sentence about a mask on this image's grid."""
-        for z in np.flatnonzero(mask.array.any(axis=(1, 2))):
-            if self.unscanned is not None and self.unscanned[z][mask.array[z]].any():
-                return f"reaches the padding outside the scanned field of {self.stack.name}"
-            if self._blank[z]:
-                return f"lies on slice {z + 1} of {self.stack.name}, which is blank"
-        return None
+        return mask_fault(mask, self.unscanned, self._blank, self.stack.name)
 
     @cached_property
     def _blank(self) -> NDArray[np.bool_]:
         return blank_slices(self.volume)
+
+
+def mask_fault(
+    mask: Volume, unscanned: NDArray[np.bool_] | None, blank: NDArray[np.bool_], image: str
+) -> str | None:
+    """Continues a sentence about a mask on the image's grid."""
+    slices = np.flatnonzero(mask.array.any(axis=(1, 2)))
+    if not len(slices):
+        return "is empty"
+    if len(slices) > 2 and np.diff(slices).min() > 1:
+        return "is drawn on separate slices only: interpolate it before export"
+    for z in slices:
+        if unscanned is not None and unscanned[z][mask.array[z]].any():
+            return f"reaches the padding outside the scanned field of {image}"
+        if blank[z]:
+            return f"lies on slice {z + 1} of {image}, which is blank"
+    return None
 
 
 def blank_slices(volume: Volume) -> NDArray[np.bool_]:

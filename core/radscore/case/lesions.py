@@ -87,12 +87,7 @@ def _outline(segment: Segment, image: Image, contours: Contours) -> _Outline:
         raise
     except Refusal as refusal:
         return _Outline(segment, image, None, str(refusal))
-    slices = np.flatnonzero(mask.array.any(axis=(1, 2)))
     fault = image.fault_under(mask)
-    if not len(slices):
-        fault = "is empty"
-    elif len(slices) > 2 and np.diff(slices).min() > 1:
-        fault = "is drawn on separate slices only: interpolate it before export"
     return _Outline(segment, image, mask, fault and f"Segment {segment.name} {fault}.")
 
 

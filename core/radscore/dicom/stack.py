@@ -150,10 +150,7 @@ class Stack:
         """The volume with air where nothing was scanned, and those voxels if there are any."""
         placement, is_ct = self.placement, self.modality == "CT"
         array = self._values(convention)
-        outside = voxels.padding(self.slices, array) if is_ct else None
-        if outside is not None:
-            array = array.astype(np.result_type(array, np.int16), copy=False)
-            np.putmask(array, outside, voxels.AIR_HU)
+        array, outside = voxels.without_padding(array, self.slices) if is_ct else (array, None)
         if placement.shifts is not None:
             outside = np.zeros(array.shape, bool) if outside is None else outside
             outside = voxels.upright(outside, placement, True)

@@ -58,12 +58,17 @@ def philips_gains(slices: Sequence[Frame]) -> list[float] | None:
     return gains
 
 
-def padding(slices: Sequence[Frame], array: NDArray[Any]) -> NDArray[np.bool_] | None:
-    """The CT voxels that lie outside the scan circle, if there are any."""
+def without_padding(
+    array: NDArray[Any], slices: Sequence[Frame] = ()
+) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
+    """A CT with air outside its scan circle, and those voxels if there are any.
+
+    The array may be changed in place. Without the slices' headers, only its corners tell.
+    """
     found = np.zeros(array.shape, bool)
     any_found = False
-    for frame, values, outside in zip(slices, array, found, strict=True):
-        limits = _declared_padding(frame)
+    for z, (values, outside) in enumerate(zip(array, found, strict=True)):
+        limits = _declared_padding(slices[z]) if slices else None
         corner = values[[0, 0, -1, -1], [0, -1, 0, -1]].min()
         if corner < SENTINEL_BELOW_HU:
             limits = (corner, corner) if limits is None or limits[0] > corner else limits
@@ -75,7 +80,11 @@ def padding(slices: Sequence[Frame], array: NDArray[Any]) -> NDArray[np.bool_] |
             from_left = np.logical_and.accumulate(outside, axis=1)
             outside[:] = from_left | np.logical_and.accumulate(outside[:, ::-1], axis=1)[:, ::-1]
         any_found = any_found or bool(outside.any())
-    return found if any_found else None
+    if not any_found:
+        return array, None
+    array = array.astype(np.result_type(array, np.int16), copy=False)
+    np.putmask(array, found, AIR_HU)
+    return array, found
 
 
 def upright(array: NDArray[Any], placement: Placement, fill: float) -> NDArray[Any]:

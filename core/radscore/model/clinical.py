@@ -16,6 +16,8 @@ ClinicalValue = str | float
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,2})?", re.ASCII)
 _THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+# Where a feature table keeps what is measured on the mask.
+MASK_COLUMNS = {"volume": "mask_volume_ml", "diameter": "mask_diameter_mm"}
 _MASK_UNITS = {"volume": ("ml", "cm3", "cm³", "cc"), "diameter": ("mm",)}
 # Two levels that name one of these pairs are understood in all of its spellings.
 SYNONYMS = (

@@ -7,11 +7,14 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
-from radscore.case.images import blank_slices, in_adc_unit, load_image, without_fill
+from radscore.case.images import blank_slices, in_adc_unit, load_image, mask_fault, without_fill
+from radscore.dicom.acquisition import same_b_value
 from radscore.dicom.sequences import SequenceRules
 from radscore.dicom.stack import Stack
 from radscore.dicom.study import read_folder
+from radscore.dicom.voxels import without_padding
 from radscore.errors import Refusal
 from radscore.model.recipe import Recipe
 from radscore.pipeline.cohort_file import CaseSource, image_column, mask_column
@@ -36,6 +39,7 @@ class CaseFiles:
         self._source, self._scope, self._imaging = source, recipe.scope, recipe.imaging
         self._stacks: dict[str, Stack] = {}
         self._images: dict[str, ImageFacts] = {}
+        self._unscanned: dict[str, NDArray[np.bool_] | None] = {}
         self._lesion_labels: list[str] = []
         self.scans: dict[str, Scan] = {}
         for name in self._imaging.images:
@@ -62,9 +66,7 @@ class CaseFiles:
                 with naming(column):
                     find = self._segments if is_dicom(path) else self._labels
                     if chosen := self._choose(find(path, region, image)):
-                        volume = self.scans[image].volume
-                        masks[region, image] = without_fill(chosen[1], blank_slices(volume))
-                        require_data_under(masks[region, image], volume)
+                        masks[region, image] = self._checked(chosen[1], image)
                         if region == self._imaging.lesion_region and not suffix:
                             self._lesion_labels.append(chosen[0])
         return masks
@@ -100,19 +102,34 @@ class CaseFiles:
             if len(stacks) != 1:
                 raise Refusal(f"{path} must hold one series, and has {len(stacks)}.")
             stack = self._stacks[name] = stacks[0]
-            volume, found = load_image(stack, spec.scaling).volume, ImageFacts.from_stack(stack)
+            loaded, found = load_image(stack, spec.scaling), ImageFacts.from_stack(stack)
+            volume, self._unscanned[name] = loaded.volume, loaded.unscanned
             frame = stack.frame_of_reference_uid
         else:
             volume, frame = read_image(path)[0], None
             modality = source.modality or self._scope.modality
+            if modality == "CT":
+                array, self._unscanned[name] = without_padding(volume.array.copy())
+                volume = Volume(array, volume.grid)
             b_value = source.b_value if spec.b_value is None else spec.b_value
             thickness = source.slice_thickness or max(volume.grid.spacing)
             found = ImageFacts(modality, None, b_value, source.body_part, thickness)
+        needed, stated = spec.b_value, found.b_value
+        if needed is not None and stated is not None and not same_b_value(needed, stated):
+            raise Refusal(f"The recipe needs b={needed:g}, and its {column} has b={stated:g}.")
         sequence = spec.sequence or source.sequence or found.sequence
         if sequence == "ADC":
             volume, _ = in_adc_unit(volume, path.name)
         self._images[name] = replace(found, sequence=sequence)
         self.scans[name] = Scan(volume, found.modality, frame)
+
+    def _checked(self, mask: Volume, image: str) -> Volume:
+        volume = self.scans[image].volume
+        mask = without_fill(mask, blank := blank_slices(volume))
+        require_data_under(mask, volume)
+        if fault := mask_fault(mask, self._unscanned.get(image), blank, "its image"):
+            raise Refusal(f"It {fault}.")
+        return mask
 
     def _choose(self, candidates: Sequence[_Candidate]) -> tuple[str, Volume] | None:
         if len(candidates) > 1:

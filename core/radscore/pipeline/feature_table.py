@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from radscore.errors import Refusal
+from radscore.model.clinical import MASK_COLUMNS
 from radscore.model.recipe import Recipe
 from radscore.pipeline.cohort import ExtractedCohort
 from radscore.pipeline.cohort_file import READINGS, patient_column
@@ -41,29 +42,27 @@ def record_path(table: Path) -> Path:
 def write_feature_table(cohort: ExtractedCohort, path: Path) -> None:
     table = cohort.table
     # A cohort file made from an earlier table may still have that table's features.
-    dropped = {*cohort.source_columns, *map(table.find, cohort.columns)} - {cohort.id_column}
+    columns = [*MASK_COLUMNS.values(), *cohort.columns]
+    values = np.column_stack([cohort.volume_ml, cohort.diameter_mm, cohort.values])
+    dropped = {*cohort.source_columns, *map(table.find, columns)} - {cohort.id_column}
     kept = {name: table.text(name) for name in table.columns if name not in dropped}
-    measured: dict[str, list[str] | list[float]] = {
-        "scanner": cohort.scanners,
-        "mask_volume_ml": cohort.volume_ml,
-        "mask_diameter_mm": cohort.diameter_mm,
-    }
+    measured = {"scanner": cohort.scanners}
     # Named by their first case, so that the table keeps them together without its record.
     first: dict[str, str] = {}
     named = zip(cohort.patients, cohort.ids, strict=True)
     patients = [first.setdefault(patient, case) if patient else case for patient, case in named]
     if patients != cohort.ids and not patient_column(table):
         measured["patient"] = patients
-    measured = {name: values for name, values in measured.items() if not table.find(name)}
+    measured = {name: cells for name, cells in measured.items() if not table.find(name)}
     rows = (
         [
             *(cells[row] for cells in kept.values()),
-            *(values[number] for values in measured.values()),
-            *cohort.values[number].tolist(),
+            *(cells[number] for cells in measured.values()),
+            *values[number].tolist(),
         ]
         for number, row in enumerate(cohort.rows)
     )
-    write_csv(path, [*kept, *measured, *cohort.columns], rows)
+    write_csv(path, [*kept, *measured, *columns], rows)
     np.savez_compressed(
         record_path(path),
         allow_pickle=False,
@@ -76,6 +75,7 @@ def write_feature_table(cohort: ExtractedCohort, path: Path) -> None:
         patients=cohort.patients,
         scanners=cohort.scanners,
         values=cohort.values,
+        mask_sizes=values[:, : len(MASK_COLUMNS)],
         **cohort.repeats,
     )
 
@@ -91,6 +91,7 @@ def read_record(path: Path, table: Table) -> Record | None:
             raise Refusal(f"{file} was written by a newer radscore. Upgrade radscore.")
         recipe = Recipe.model_validate_json(str(stored["recipe"]))
         ids, columns = stored["ids"].tolist(), stored["columns"].tolist()
+        measured = np.column_stack([stored["values"], stored["mask_sizes"]])
         patients, scanners = (
             dict(zip(ids, stored[name].tolist(), strict=True)) for name in ("patients", "scanners")
         )
@@ -103,11 +104,12 @@ def read_record(path: Path, table: Table) -> Record | None:
     for row, case_id in enumerate(table.text(id_column)):
         if case_id not in place:
             raise Refusal(f"{table.cell(row, id_column)}: '{case_id}' was not extracted. {advice}")
-    present = [number for number, name in enumerate(columns) if table.find(name)]
-    expected = stored["values"][[place[case_id] for case_id in table.text(id_column)]][:, present]
-    found = table.matrix([columns[number] for number in present])
+    names = [*columns, *MASK_COLUMNS.values()]
+    present = [number for number, name in enumerate(names) if table.find(name)]
+    expected = measured[[place[case_id] for case_id in table.text(id_column)]][:, present]
+    found = table.matrix([names[number] for number in present])
     if len(changed := np.argwhere(~np.isclose(found, expected, SAME_VALUE, 1e-9))):
-        cell = table.cell(changed[0][0], columns[present[changed[0][1]]])
+        cell = table.cell(changed[0][0], names[present[changed[0][1]]])
         raise Refusal(f"{cell}: the value was changed or rounded since it was extracted. {advice}")
 
     repeats = {

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from typing import get_args
 
 from radscore.errors import Refusal
-from radscore.model.clinical import name_key
+from radscore.model.clinical import MASK_COLUMNS, name_key
 from radscore.model.recipe import Outcome
 from radscore.tables.table import Table
 from radscore_training.options import Options
 from radscore_training.settings import SplitMethod
 
-MASK_COLUMNS = {"volume": "mask_volume_ml", "diameter": "mask_diameter_mm"}
 OUTCOME_NAMES = ("outcome", "target", "label")
 _PATIENT = ("patient", "patient id", "patientid", "subject", "subject id", "mrn")
 _NAMES = {

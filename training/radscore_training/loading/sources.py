@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from radscore.errors import Refusal
-from radscore.model.clinical import name_key
+from radscore.model.clinical import MASK_COLUMNS, name_key
 from radscore.model.recipe import Recipe
 from radscore.tables.read import read_table
 from radscore.tables.table import Table
 from radscore_training.cases import Floats
-from radscore_training.loading.columns import MASK_COLUMNS, Roles, find, find_roles
+from radscore_training.loading.columns import Roles, find, find_roles
 from radscore_training.options import Options
 
 _FEATURE_NAME = re.compile(r"_(shape(2d)?|firstorder|glcm|glrlm|glszm|gldm|ngtdm)_", re.IGNORECASE)
