@@ -129,6 +129,13 @@ def test_a_column_that_gives_the_outcome_away_is_pointed_out(table, tmp_path):
     assert "ki67 alone all but gives" in " ".join(study_of("auto", table, tmp_path).account.notes)
 
 
+def test_a_feature_that_gives_the_outcome_away_is_pointed_out(table, tmp_path):
+    table = {name.removeprefix("original_glcm_"): values for name, values in table.items()}
+    assert "all but gives" not in " ".join(study_of("auto", table, tmp_path).account.notes)
+    table["ki67"] = [-40 * outcome + row / 9 for row, outcome in enumerate(table["outcome"])]
+    assert "gives the outcome: ki67." in " ".join(study_of("auto", table, tmp_path).account.notes)
+
+
 def test_too_few_of_a_class_are_refused_with_the_counts(tmp_path):
     with pytest.raises(Refusal, match="4 patients with the outcome and 6 without"):
         study_of("auto", made_up_table(10), tmp_path)

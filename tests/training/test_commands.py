@@ -6,10 +6,12 @@ from scipy.special import expit
 from scipy.stats import zscore
 
 from radscore.model.bundle import open_bundle
+from radscore.model.imaging import Imaging
 from radscore.model.recipe import load_recipe
 from radscore.model.roc import auc
 from radscore_training.export.bundle import Naming, write_bundle
 from radscore_training.settings import Training
+from radscore_training.validation import measure_alike
 from support.made_up_tables import (
     PAPERS,
     bundle_of,
@@ -147,6 +149,26 @@ def test_validate_names_a_missing_column(column, trained, tmp_path, capsys):
     path = write_table(table, tmp_path / "new.csv")
     assert run("validate", trained / "model", "--features", path, "--out", tmp_path) == 1
     assert column in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("image", "region", "alike"),
+    [
+        ({"b_value": 995}, {"segments": "another label"}, True),
+        ({"b_value": 0}, {}, False),
+        ({"b_value": 1500}, {}, False),
+        ({"plane": "coronal"}, {}, False),
+        ({"scaling": "philips-fp"}, {}, False),
+        ({"steps": [{"step": "n4"}]}, {}, False),
+        ({}, {"drawn_on": "dwi"}, False),
+    ],
+)
+def test_a_table_validates_a_model_only_if_it_was_measured_alike(image, region, alike):
+    def imaging(image, region):
+        images = {"dwi": {"sequence": "DWI", "b_value": 1000} | image, "t2": {"sequence": "T2"}}
+        return Imaging(images=images, regions={"lesion": {"drawn_on": "t2"} | region})
+
+    assert measure_alike(imaging({}, {}), imaging(image, region)) is alike
 
 
 def test_a_published_formula_is_restandardised_on_the_site(tmp_path):

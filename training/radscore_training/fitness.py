@@ -5,12 +5,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import rankdata
 
 from radscore.errors import Refusal
 from radscore.model.clinical import ClinicalInput
-from radscore.model.roc import auc
 from radscore.model.scope import Limits
-from radscore_training.cases import Cases
+from radscore_training.cases import Cases, Floats
 from radscore_training.loading.assemble import Account
 from radscore_training.loading.clinical import is_missing, listed
 
@@ -46,6 +47,7 @@ def fit_to_train(
             f"{listed(names[~whole].tolist(), 3)}."
         )
         cases = cases.with_columns(names[whole].tolist())
+    _note_telltale_features(cases, account)
     inputs = [seen for each in inputs if (seen := _as_seen(each, cases, account))]
     taken = [
         f"{each.name} ({', '.join(each.levels)})" if each.levels else each.name
@@ -123,6 +125,24 @@ def _with_common_scanners(cases: Cases, account: Account) -> tuple[Cases, tuple[
     return account.without(cases, ~np.isin(cases.scanners, common), reason), tuple(common)
 
 
+def _gives_outcome(cases: Cases, values: Floats) -> NDArray[np.bool_]:
+    """For each column, whether its own AUC is over 0.99, in a cohort where that is no accident."""
+    events = cases.outcomes == 1
+    ranks = rankdata(values, axis=0)
+    beyond_chance = (ranks[events].mean(axis=0) - ranks[~events].mean(axis=0)) / len(cases)
+    return np.asarray((np.abs(beyond_chance) > 0.49) & (len(cases) >= 30))
+
+
+def _note_telltale_features(cases: Cases, account: Account) -> None:
+    """In a table of unknown origin, the measured Ki-67 or a row number passes for a feature."""
+    names = np.array(cases.columns)[_gives_outcome(cases, cases.values)].tolist()
+    if names:
+        account.notes.append(
+            f"Each of these features alone all but gives the outcome: {listed(names, 3)}. If one "
+            "was not measured on the images, train again with --ignore and its name."
+        )
+
+
 def _as_seen(wanted: ClinicalInput, cases: Cases, account: Account) -> ClinicalInput | None:
     """Narrows an input to what training can vouch for."""
     values = cases.clinical[wanted.name]
@@ -130,7 +150,7 @@ def _as_seen(wanted: ClinicalInput, cases: Cases, account: Account) -> ClinicalI
         account.notes.append(f"{wanted.name} was not used: it is the same in every training case.")
         return None
     codes = np.unique(values, return_inverse=True)[1]
-    if len(cases) >= 30 and abs(auc(cases.outcomes, codes.astype(float)) - 0.5) > 0.49:
+    if _gives_outcome(cases, codes[:, None].astype(float))[0]:
         account.notes.append(
             f"{wanted.name} alone all but gives the outcome. If it was derived from the outcome, "
             "or is not known before it, train again with --ignore and that name."

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from radscore.dicom.acquisition import same_b_value
 from radscore.errors import Refusal
 from radscore.model.bundle import Model
 from radscore.model.clinical import encode_clinical
@@ -102,17 +103,29 @@ def _check_origin(model: Model, source: Source, account: Account) -> None:
             "radscore did not make this table, so nothing shows that its features were extracted "
             "as the model's were."
         )
-    elif _settings(ours) != _settings(theirs):
+    elif not measure_alike(ours, theirs):
         raise Refusal(
             f"{source.table.source} was extracted with other sequences or settings than the "
             "model's. Validate with --cohort, which uses the model's own."
         )
 
 
-def _settings(imaging: Imaging) -> object:
-    """All that decides feature values; segments' labels may differ between sites."""
-    images = [(n, spec.sequence, imaging.steps_of(n)) for n, spec in imaging.images.items()]
-    return images, imaging.features, [region.ring_mm for region in imaging.regions.values()]
+def measure_alike(ours: Imaging, theirs: Imaging) -> bool:
+    """Whether their features mean the same. Segments' labels may differ between sites."""
+
+    def settings(imaging: Imaging) -> object:
+        images = {
+            name: (spec.sequence, spec.plane, spec.scaling, imaging.steps_of(name))
+            for name, spec in imaging.images.items()
+        }
+        regions = {n: it.model_dump(exclude={"segments"}) for n, it in imaging.regions.items()}
+        return images, regions, imaging.features
+
+    # A cohort's b-value is the one that its scanners reached, such as 995 for 1000.
+    return settings(ours) == settings(theirs) and all(
+        same_b_value(spec.b_value or 0, theirs.images[name].b_value or 0)
+        for name, spec in ours.images.items()
+    )
 
 
 def _likeness(model: Model, cases: Cases) -> list[str]:
