@@ -1,5 +1,7 @@
 """train, evaluate and validate on tables, as a user runs them."""
 
+from xml.etree import ElementTree
+
 import numpy as np
 import pytest
 from scipy.special import expit
@@ -20,6 +22,7 @@ from support.made_up_tables import (
     run,
     study_of,
     with_clinical,
+    write_recipe,
     write_table,
 )
 
@@ -50,6 +53,29 @@ def test_train_writes_a_bundle_a_report_and_predictions(trained):
     assert 0.8 < manifest.validation.auc < auc(outcomes, numbers(found, "probability"))
     assert f"{manifest.validation.auc:.2f}"[:3] in (trained / "report.html").read_text()
     assert "For research use only" in (trained / "model" / "model-card.md").read_text()
+
+
+def test_the_report_of_a_forest_has_its_lassos_weights_and_a_nomogram_for_its_scores(tmp_path):
+    training = {
+        "split": {"method": "random"},
+        "selection": [{"step": "lasso"}],
+        "signature": {"classifiers": {"forest": {"trees": 20}}},
+        "any_clinical": True,
+    }
+    recipe = write_recipe(tmp_path / "recipe.yaml", training=training)
+    table = write_table(with_clinical(made_up_table()), tmp_path / "table.csv")
+    assert run("train", recipe, "--features", table, "--out", tmp_path) == 0
+    signature = read_columns(tmp_path / "tables" / "signature.csv")
+    assert set(signature["Feature"][:3]) == {f"original_glcm_F{n}" for n in range(3)}
+    assert (numbers(signature, "LASSO coefficient")[:3] > 0).all()
+    assert (tmp_path / "figures" / "coefficients.svg").is_file()
+    rulers = {}
+    for label in ElementTree.parse(tmp_path / "figures" / "nomogram.svg").findall(".//{*}text"):
+        if "middle" in label.get("style"):
+            rulers.setdefault(float(label.get("y")), []).append(label.text.replace("\u2212", "-"))
+    ticks = np.array(rulers[sorted(rulers)[1]], float)
+    scores = numbers(read_columns(tmp_path / "predictions.csv"), "rad_score")
+    assert ticks.min() <= scores.min() < scores.max() <= ticks.max()
 
 
 def test_a_model_is_not_replaced_unasked(trained, capsys):

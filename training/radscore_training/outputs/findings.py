@@ -1,6 +1,7 @@
 """Gathers what a study found into the report's raw material."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -135,6 +136,7 @@ def _signature(study: Study) -> report.Signature:
         for name in preparation.features
     ]
     linear = signature.scorer if isinstance(signature.scorer, Linear) else None
+    selected_by = preparation.choices[-1].weights if preparation.choices else None
     scaler, standard = preparation.scaler, preparation.apply(cases)
     return report.Signature(
         features=preparation.features,
@@ -144,6 +146,7 @@ def _signature(study: Study) -> report.Signature:
         means=scaler.means,
         deviations=scaler.deviations,
         sources=sources if all(sources) else (),
+        lasso_weights=selected_by.coefficients if selected_by and not linear else None,
         relevance=np.abs(cases.outcomes @ standard),
     )
 
@@ -174,7 +177,13 @@ def _regressions(study: Study) -> list[report.Regression]:
     if predictor.clinical:
         found.append(_regression(CLINICAL, predictor.clinical, cases, None))
     if predictor.fusion:
-        found.append(_regression(FUSION, predictor.fusion, cases, rad_scores))
+        fusion = _regression(FUSION, predictor.fusion, cases, rad_scores)
+        # It was fitted on cross-fitted Rad-scores, and is read with the final signature's.
+        final = np.concatenate(
+            [s.predictions.rad_scores for s in (study.training, *study.validated)]
+        )
+        rad_score = report.Term(RAD_SCORE, reach=(final.min(), final.max()))
+        found.append(replace(fusion, terms=[rad_score, *fusion.terms[1:]]))
     return found
 
 

@@ -36,7 +36,7 @@ def cohort_section(findings: Findings) -> Iterator[Block]:
     if described:
         yield _by_outcome(findings, described)
     if len(described) > 1:
-        yield _by_cohort(described)
+        yield _by_cohort(findings, described)
 
 
 def _flow(findings: Findings, parts: Sequence[Split]) -> Chart:
@@ -92,12 +92,12 @@ def _by_outcome(findings: Findings, parts: Sequence[Split]) -> Grid:
     return Grid("baseline", "Baseline by outcome", _CAPTION, columns, rows, 2, len(rows))
 
 
-def _by_cohort(parts: Sequence[Split]) -> Grid:
-    first, rows = parts[0], []
+def _by_cohort(findings: Findings, parts: Sequence[Split]) -> Grid:
+    first, classes, rows = parts[0], (findings.positive, findings.negative), []
     for split in parts[1:]:
         sizes = (f"{len(part.outcomes):,}" for part in (first, split))
         rows.append([split.name, "Cases", "", *sizes, None, ""])
-        outcomes = (np.where(part.outcomes, "positive", "negative") for part in (first, split))
+        outcomes = (np.where(part.outcomes, *classes) for part in (first, split))
         rows += [[split.name, "Outcome", *row] for row in _compare(*outcomes)]
         for name, values in split.variables.items():
             if name in first.variables:

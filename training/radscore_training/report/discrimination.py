@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from radscore.model import roc
+from radscore_training.fitting.predictor import RADIOMICS
 from radscore_training.report.blocks import MINUS, Block, Chart, Column, Grid, show
 from radscore_training.report.drawing import (
     BLUE,
@@ -52,7 +53,8 @@ def discrimination_section(findings: Findings) -> Iterator[Block]:
         yield _curves("roc", "ROC curves", mixed, models, caveat)
     if compared := [s for s in mixed if set(findings.partial_models) & set(s.probabilities)]:
         title = "ROC curves of single sequences and regions"
-        shown = [findings.main_model, *findings.partial_models]
+        # The signature on all of them shows what each one alone loses.
+        shown = [*dict.fromkeys([findings.main_model, RADIOMICS]), *findings.partial_models]
         yield _curves("roc-partial", title, compared, shown, caveat)
     yield _aucs(findings, splits, everything, caveat)
     yield _confusions(findings, splits)

@@ -69,7 +69,9 @@ class Signature:
     deviations: Floats | None = None
     # The image or region of each feature, where the recipe has several.
     sources: Sequence[str] = ()
-    # Orders the features where they have no coefficients.
+    # Where another classifier follows a LASSO: the weights that it selected the features by.
+    lasso_weights: Floats | None = None
+    # Orders the features where they have neither.
     relevance: Floats | None = None
 
 
@@ -93,6 +95,8 @@ class Term:
     unit: str = ""
     # A factor that entered as one column, coded 0, 1, 2 and so on.
     ordinal: bool = False
+    # Values that a nomogram must reach, besides those that were fitted on.
+    reach: Sequence[float] = ()
 
     @property
     def width(self) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator
 
+from radscore.model.bundle import RAD_SCORE
 from radscore.model.estimate import UNKNOWN
 from radscore_training.report.blocks import MINUS, Block, Chart, Column, Grid, show
 from radscore_training.report.drawing import BLUE, GREY, WIDTH, chart, name_rows, panels, shorten
@@ -78,6 +79,8 @@ def _odds_ratios(regressions: Sequence[Regression]) -> Grid:
         "selection. A dash marks an input that separates the classes or repeats others. A "
         "variance inflation factor (VIF) above 5 suggests collinearity."
     )
+    if any(term.name == RAD_SCORE for it in regressions for term in it.terms):
+        caption += " Each case's Rad-score is from the fold that held it out."
     for regression in regressions:
         if regression.fit and regression.fit.penalty:
             caption += f" {regression.name} has a {regression.fit.penalty} penalty."
@@ -99,7 +102,10 @@ def _formulas(fitted: Sequence[tuple[Regression, LogisticFit]]) -> Grid:
         rows += [[regression.name, *part] for part in parts]
     columns = [Column("Model"), Column("Input")]
     columns += [Column("Coefficient", "significant"), Column("Standard error", "significant")]
-    caption = "Their sum is the logit of the probability. The CSV has full precision."
+    caption = (
+        "The logit of the probability is the intercept plus each coefficient times its input. "
+        "The CSV has full precision."
+    )
     return Grid("formulas", "Formulas of the logistic models", caption, columns, rows, 1)
 
 
@@ -143,7 +149,7 @@ def _scales(regression: Regression, fit: LogisticFit) -> Iterator[_Scale]:
         elif term.levels:
             yield _Scale(term.name, term.levels, np.array([0, *weights]))
         else:
-            values = regression.design[:, span]
+            values = np.append(regression.design[:, span], term.reach)
             locator = MaxNLocator(8, steps=[1, 2, 5, 10], integer=not (values % 1).any())
             ticks = np.asarray(locator.tick_values(values.min(), values.max()))
             labels = [f"{tick:zg}".replace("-", MINUS) for tick in ticks]

@@ -98,7 +98,8 @@ def _lasso(path: LassoPath) -> Chart:
 
 
 def _signature(signature: Signature) -> Iterator[Block]:
-    weights, total = signature.coefficients, len(signature.features)
+    linear, total = signature.coefficients is not None, len(signature.features)
+    weights = signature.coefficients if linear else signature.lasso_weights
     strengths = signature.relevance if weights is None else abs(weights)
     order = np.arange(total) if strengths is None else np.argsort(-strengths, kind="stable")
     top = order[:_MOST_FEATURES]
@@ -111,8 +112,13 @@ def _signature(signature: Signature) -> Iterator[Block]:
         axes.axvline(0, color="black", linewidth=0.6)
         axes.set_xlabel("Coefficient")
         name_rows(axes, names)
-        caption = f"Per standard deviation of each feature. Orange raises the Rad-score.{part}"
-        yield chart("coefficients", "Coefficients of the signature", caption, figure)
+        whose, meaning = (
+            ("signature", "Orange raises the Rad-score.")
+            if linear
+            else ("LASSO", "They chose the features; the classifier weighs them its own way.")
+        )
+        caption = f"Per standard deviation of each feature. {meaning}{part}"
+        yield chart("coefficients", f"Coefficients of the {whose}", caption, figure)
     yield _formula(signature, order.tolist())
     if len(set(signature.sources)) > 1:
         columns = [Column("Source"), Column("Features", "count")]
@@ -125,6 +131,7 @@ def _signature(signature: Signature) -> Iterator[Block]:
 def _formula(signature: Signature, order: Sequence[int]) -> Grid:
     parts = {
         "Coefficient": signature.coefficients,
+        "LASSO coefficient": signature.lasso_weights,
         "Mean": signature.means,
         "Standard deviation": signature.deviations,
     }
@@ -134,7 +141,7 @@ def _formula(signature: Signature, order: Sequence[int]) -> Grid:
         for index in order
     ]
     caption = "The classifier is not linear, so the signature has no formula."
-    if signature.relevance is not None:
+    if signature.relevance is not None and signature.lasso_weights is None:
         caption += " Features are in the order of their correlation with the outcome."
     if signature.coefficients is not None:
         rows.insert(0, ["Intercept", signature.intercept, *[None] * (len(given) - 1)])
