@@ -272,6 +272,8 @@ def test_a_site_adds_rules(tmp_path):
     [
         ({"is": "T2"}, "at least one condition"),
         ({"is": "T2", "descripton": "t2"}, "descripton: unknown setting"),
+        ({"is": "T2", "modality": "MRI"}, "modality is 'MRI', but can only be MR, CT"),
+        ({"is": "T2", "unless": [{"plane": ["Axial", "transverse"]}]}, "plane is 'transverse'"),
     ],
 )
 def test_a_mistaken_rule_is_refused(rule, message):

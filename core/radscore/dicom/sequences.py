@@ -11,13 +11,15 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from radscore.dicom.facts import Fact, facts_of, seconds_between, started
-from radscore.dicom.stack import Stack
+from radscore.dicom.stack import PLANES, Stack
 from radscore.schema import TEXTS, Schema, SequenceName
 
 UNSTATED = "-UNSTATED"
 # A model trained where headers are silent about contrast also takes what is known to have none.
 _WITHOUT_CONTRAST = {"T1-UNSTATED": "T1", "T1FS-UNSTATED": "T1FS", "CT-UNSTATED": "CT-PLAIN"}
 _MAX_TEXT = 256
+# Any other word for these would never match, and its rule would be passed over in silence.
+_CLOSED = {"modality": ("MR", "CT"), "plane": PLANES}
 
 
 def _has_words(phrase: str) -> str:
@@ -97,6 +99,10 @@ class Conditions(Schema):
         for name in sorted(self.model_fields_set - {"unless"}):
             if getattr(self, name) in (None, (), Range()):
                 raise ValueError(f"'{name}' has no value")
+        for name, known in _CLOSED.items():
+            for phrase in getattr(self, name) or ():
+                if not _pattern((phrase,)).search(_words(" ".join(known))):
+                    raise ValueError(f"{name} is '{phrase}', but can only be {', '.join(known)}")
         if all(getattr(self, name) in (None, ()) for name in Conditions.model_fields):
             raise ValueError("a rule needs at least one condition")
         return self

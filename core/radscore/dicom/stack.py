@@ -17,7 +17,7 @@ from radscore.dicom.voxels import Scaling
 from radscore.errors import Incomplete, Refusal
 from radscore.volume import Grid, Volume
 
-_PLANES = ("sagittal", "coronal", "axial")
+PLANES = ("sagittal", "coronal", "axial")
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +95,7 @@ class Stack:
     @property
     def plane(self) -> str:
         """The anatomical plane that the slices are nearest to."""
-        return _PLANES[int(np.argmax(np.abs(self.first.layout.axes[:, 2])))]
+        return PLANES[int(np.argmax(np.abs(self.first.layout.axes[:, 2])))]
 
     @property
     def slice_thickness(self) -> float:
