@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from radscore_service.studies.views import ChainView, StudyView
 
 jobs = App(
-    name="jobs", help="List the studies that arrived, see why one has no report, and act on it."
+    name="jobs",
+    help="List the studies that arrived, see why one has no report, and act on it.\n\n"
+    "STUDY is the number in the first column of 'radscore jobs list', and never a patient's ID.",
 )
 _TAKEN_UP = "The service takes it up from here: see 'radscore jobs explain {}'."
 
@@ -53,17 +55,18 @@ def list_jobs(
 @jobs.command
 def explain(study: int, /, *, where: Where = HERE) -> None:
     """Show what arrived for a study, what it was taken for, what is awaited and what was sent."""
-    from radscore_service.studies.views import study_view
+    from radscore_service.registry.unrouted import why_not_routed
+    from radscore_service.studies.views import NO_ROUTE, study_view
 
     with where.open() as site:
         view = study_view(site, study)
+        unrouted = [] if view.chains else ["", NO_ROUTE, *why_not_routed(site, study)]
     say(f"Study {view.id}: {view.patient_name} ({view.patient_id}), {view.description}")
     say(f"Accession number {view.accession or 'none'}, date {view.date}, UID {view.uid}")
     _explain_arrivals(view)
     for chain in view.chains:
         _explain_chain(chain)
-    if not view.chains:
-        say("", "No route leads it to a live model.")
+    say(*unrouted)
     say(
         "", "History", *(f"  {when(it.at)} {it.who} {it.action} {it.detail}" for it in view.history)
     )

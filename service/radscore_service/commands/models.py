@@ -44,7 +44,12 @@ def install(bundle: Path, /, *, where: Where = HERE) -> None:
 
     with where.open(create=True) as site:
         row = versions.install(site, who(), bundle)
-    say(f"Installed {row}. Next: radscore models shadow {row}, or: radscore models promote {row}")
+        against = versions.objections(site.bundles.open(row.digest).manifest)
+    # With no configuration it is the user's own folder, which the service may not be reading.
+    say(f"Installed {row} for the service whose data folder is {site.config.data_dir.absolute()}.")
+    say(f"Next: radscore models shadow {row}, or: radscore models promote {row}")
+    if against:
+        say(f"Promoting it needs --override REASON, since {' and '.join(against)}.")
 
 
 @models.command

@@ -29,8 +29,9 @@ def check(*, where: Where = HERE) -> None:
 
     from radscore.pipeline.score import imaging_of
     from radscore.pipeline.selfcheck import load_model
+    from radscore_service.diagnosis import diagnose
     from radscore_service.health import status_of
-    from radscore_service.peers.checks import peers_of, problem_with
+    from radscore_service.peers.checks import peers_of
     from radscore_service.studies.changes import models_in_use
 
     with where.open(create=True) as site:
@@ -44,7 +45,7 @@ def check(*, where: Where = HERE) -> None:
             imaging_of(model := load_model(bundle))
             say(f"Model {model.manifest.name} {model.manifest.version} passes its self-check.")
     for peer in peers_of(config):
-        if problem := problem_with(config, peer):
+        if problem := diagnose(config, peer):
             problems.append(f"The {peer.name}: {problem}")
         else:
             say(f"The {peer.name} answers at {peer.target}.")

@@ -33,7 +33,7 @@ def add(name: str, /, *, role: UserRole = UserRole.READER, where: Where = HERE) 
     """
     from radscore_service.accounts.users import add_user
 
-    with where.open() as site:
+    with where.open(create=bool(where.config)) as site:
         _say_password(name, add_user(site, who(), name, role))
 
 

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from radscore_service.config import SiteConfig
-from radscore_service.peers.checks import peers_of, problem_with
+from radscore_service.diagnosis import diagnose
+from radscore_service.peers.checks import peers_of
 from radscore_service.site import NotFound
 
 
@@ -28,5 +29,5 @@ def list_peers(config: SiteConfig) -> list[PeerView]:
 def echo(config: SiteConfig, number: int) -> Echo:
     if not 0 < number <= len(peers := peers_of(config)):
         raise NotFound(f"There is no peer {number}.")
-    problem = problem_with(config, peers[number - 1])
+    problem = diagnose(config, peers[number - 1])
     return Echo(number, problem is None, problem)

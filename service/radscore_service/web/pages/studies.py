@@ -12,6 +12,7 @@ from starlette.datastructures import FormData
 from radscore.report.text import as_text
 from radscore_service.clinical.entries import StudyKey
 from radscore_service.ledger.state import Kind
+from radscore_service.registry.unrouted import why_not_routed
 from radscore_service.site import NotFound, Site
 from radscore_service.studies import actions, views
 from radscore_service.web import downloads
@@ -167,6 +168,7 @@ def _study_page(
         status,
         study=view,
         live=[it for it in current if not it.shadow],
+        unrouted=[] if view.chains else why_not_routed(site, study_id),
         inputs=inputs,
         survey=surveys[-1] if surveys else {},
         # What was typed for one patient is never offered for another.
