@@ -8,7 +8,7 @@ from radscore.model.recipe import load_recipe
 from radscore.pipeline.features import feature_columns
 from radscore.report import codes
 from radscore_training.settings import Training
-from support.made_up_tables import PAPERS, read_columns, run
+from support.made_up_tables import PAPERS, bundle_of, read_columns, run, study_of
 from support.recipe_cohorts import new_study, write_cohort
 from support.running_service import probabilities, results, running_service
 
@@ -68,6 +68,15 @@ def test_an_extracted_table_trains_and_validates_as_its_cohort_does(trained, tmp
     assert run("validate", model, "--cohort", cohort, "--out", tmp_path / "check") == 0
     found = np.array(read_columns(tmp_path / "check" / "predictions.csv")["probability"], float)
     assert found == pytest.approx(expected, abs=1e-6)
+
+    table.write_text(table.read_text("utf-8").replace("outcome", "relapse", 1), "utf-8")
+    study = study_of("gist-ki67", table, tmp_path, outcome="relapse")
+    own, recipes = (
+        bundle_of(study, tmp_path / "own").manifest.scope,
+        open_bundle(model).manifest.scope,
+    )
+    assert recipes.population
+    assert own == recipes.model_copy(update={"population": None})
 
 
 def test_npc_formulas_are_validated_on_a_cohort(trained, tmp_path):

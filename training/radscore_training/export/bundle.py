@@ -124,6 +124,8 @@ def _manifest(study: Study, naming: Naming, phantom_case: PhantomCase | None) ->
     if borrowed or naming.predicts:
         outcome = Outcome(name=naming.predicts or column)
     scope = made_by.scope if made_by else Scope() if borrowed else recipe.scope
+    if borrowed and scope.population == recipe.scope.population:
+        scope = scope.model_copy(update={"population": None})
     if naming.population:
         scope = scope.model_copy(update={"population": naming.population})
     cases, headline = study.training.cases, study.validated[0]
