@@ -71,6 +71,6 @@ def loggable(error: BaseException) -> str:
         return error.strerror
     if isinstance(cause := getattr(error, "orig", None), sqlite3.OperationalError):
         return f"the ledger says '{cause}'"
-    places = traceback.extract_tb(error.__traceback__)[-3:]
-    where = "".join(f" in {Path(it.filename).name}:{it.lineno}" for it in reversed(places))
+    lines = {Path(it.filename).name: it.lineno for it in traceback.extract_tb(error.__traceback__)}
+    where = "".join(f", {name}:{line}" for name, line in lines.items())
     return type(error).__name__ + where

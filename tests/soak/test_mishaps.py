@@ -66,6 +66,17 @@ def test_a_score_is_withdrawn_when_the_archive_turns_out_to_have_more_images(pro
             assert "the archive has 24" in live.settled(mask, "not scored").chains[0].reason
 
 
+def test_a_lone_contour_on_the_wrong_modality_is_told_so(program, tmp_path):
+    with (
+        orthanc(program, tmp_path / "pacs", Plugins=[]) as pacs,
+        running_service(DEMO_MODEL, tmp_path, archive=pacs.address, wait_seconds=5) as live,
+    ):
+        images, mask, _ = new_study(sequences=["CT-PLAIN"])
+        pacs.upload(images)
+        live.send([mask])
+        assert "is CT" in live.settled(mask, "not scored").chains[0].reason
+
+
 def test_a_lost_contour_file_is_not_replaced_by_an_older_one_and_can_be_sent_again(live):
     images, mask, redraw = new_study()
     live.send([*images, mask, newer := redraw(reading=1)])

@@ -108,6 +108,9 @@ class Errands:
         )
         if all_contoured and any(it.uid in cited for it in wanted):
             wanted = [it for it in wanted if it.uid in cited or it.uid in here]
+        # A contour on the wrong modality is answered with that, and not with "no images".
+        if not any(it.uid in cited for it in wanted):
+            wanted += [it for it in archived if it.uid in cited and it.modality in ("CT", "MR")]
         return [
             it for it in wanted if it.images > len(here[it.uid]) and it.uid not in study.ignored
         ]

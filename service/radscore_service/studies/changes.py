@@ -36,8 +36,7 @@ def mark_changed(session: Session, config: SiteConfig, study: Study) -> None:
     if (unserved := sorted({it.model for it in routes} - live)) or UNSERVED in study.facts:
         study.facts = study.facts | {UNSERVED: unserved}
     for chain in study.chains:
-        if not chain.shadow or chain.model.role == Role.SHADOW:
-            reopen(config, chain)
+        reopen(config, chain)
     if not study.has_contour and any(route.contour_with for route in routes):
         request(study, Purpose.CONTOUR)
 
