@@ -67,6 +67,16 @@ def test_a_phantom_or_chance_level_model_needs_an_audited_override(models, tmp_p
         assert any("A silent trial" in it.detail for it in audit_trail(site))
 
 
+def test_a_version_for_another_outcome_does_not_take_over_unnoticed(models, tmp_path, capsys):
+    for version, name in (("1", "Recurrence"), ("2", "recurrence"), ("3", "Outcome")):
+        outcome = {"name": name}
+        changes = {"version": version, "phantom": False, "outcome": outcome}
+        assert models("install", variant_of_demo(tmp_path / version, **changes)) == 0
+        assert models("promote", MODEL, version) == (version == "3")
+    assert "'Outcome' where the live version predicts 'recurrence'" in capsys.readouterr().err
+    assert models("promote", MODEL, "3", "--override=Reworded") == 0
+
+
 def test_a_promotion_outlives_a_restart_with_the_old_model_option(models, tmp_path):
     config = SiteConfig(data_dir=tmp_path / "data", model=DEMO_MODEL)
     with open_site(config, create=True) as site:
@@ -93,6 +103,21 @@ def test_a_chain_keeps_its_version_until_it_is_rescored(tmp_path):
         live.command("jobs", "rescore", study)
         (chain,) = live.settled(mask, IMAGING).chains
         assert [it.model[-1] for it in chain.reports] == ["1", "1", "2"]
+
+
+def test_a_former_shadows_score_does_not_outlive_its_contour(tmp_path):
+    with running_service(DEMO_MODEL, tmp_path) as live:
+        live.command("models", "install", variant_of_demo(tmp_path / "2", version="2"))
+        live.command("models", "shadow", MODEL, "2")
+        images, mask, redraw = new_study()
+        live.send([*images, mask])
+        live.settled(mask, IMAGING, IMAGING)
+        live.command("models", "promote", MODEL, "2", "--override=A test")
+        live.send([redraw(reading=1)])
+        eventually(lambda: len(live.held_by_pacs(mask)) == 2)
+        (shadow,) = (it for it in live.view(mask).chains if it.shadow)
+        assert shadow.results == []
+        assert drift_of(live.service.site, MODEL, "2") == []
 
 
 def test_outcomes_train_the_next_version_which_is_judged_on_later_cases(tmp_path, capsys):

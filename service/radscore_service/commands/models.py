@@ -44,7 +44,7 @@ def install(bundle: Path, /, *, where: Where = HERE) -> None:
 
     with where.open(create=True) as site:
         row = versions.install(site, who(), bundle)
-        against = versions.objections(site.bundles.open(row.digest).manifest)
+        against = versions.objections(site, site.bundles.open(row.digest).manifest)
     # With no configuration it is the user's own folder, which the service may not be reading.
     say(f"Installed {row} for the service whose data folder is {site.config.data_dir.absolute()}.")
     say(f"Next: radscore models shadow {row}, or: radscore models promote {row}")
@@ -88,7 +88,7 @@ def promote(name: str, version: str, /, *, override: str = "", where: Where = HE
     Parameters
     ----------
     override
-        Why a phantom or chance-level model is to go live. It is kept in the audit trail.
+        Why it is to go live despite the caution in 'models list'. It is kept in the audit trail.
     """
     from radscore_service.registry import versions
 

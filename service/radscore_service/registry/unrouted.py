@@ -1,6 +1,6 @@
 """What a study that no model takes would need: each route's conditions against what arrived."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from radscore_service.registry.versions import live_version
 from radscore_service.routing import CALLED, CALLING, LABELS, Facts, Route
@@ -30,7 +30,7 @@ def why_not_routed(site: Site, study_id: int) -> list[str]:
 
 def _unmet(route: Route, facts: Facts) -> Iterator[str]:
     bare = Route(model=route.model)
-    conditions: list[tuple[str, str, Iterable[str], dict[str, object]]] = [
+    conditions: list[tuple[str, str, Iterable[str], Mapping[str, object]]] = [
         ("the called AE title", CALLED, route.called_ae, {"called_ae": route.called_ae}),
         ("the sender", CALLING, route.calling_ae, {"calling_ae": route.calling_ae}),
         ("a segment", LABELS, route.segments, {"segments": route.segments}),

@@ -1,5 +1,6 @@
 """Installs model versions and changes their roles. A running service follows at once."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from sqlalchemy import select, update
@@ -36,12 +37,20 @@ def live_version(session: Session, name: str) -> ModelVersion | None:
     return session.scalar(select(ModelVersion).filter_by(name=name, role=Role.LIVE))
 
 
-def objections(manifest: Manifest) -> list[str]:
+def objections(site: Site, manifest: Manifest) -> list[str]:
     """Why a version should not go live without an override."""
     found = ["it was trained on phantoms"] * manifest.phantom
     if not (validation := manifest.validation).better_than_chance:
         low, high = validation.interval
         found.append(f"its validated AUC ({low:.2f} to {high:.2f}) is no better than chance")
+    with site.ledger.read() as session:
+        live = live_version(session, manifest.name)
+    # A damaged live version must not stand in the way of its replacement.
+    with suppress(Refusal):
+        new = manifest.outcome.name
+        old = site.bundles.open(live.digest).manifest.outcome.name if live else new
+        if old.casefold() != new.casefold():
+            found.append(f"it predicts '{new}' where the live version predicts '{old}'")
     return found
 
 
@@ -67,7 +76,7 @@ def promote(site: Site, who: str, name: str, version: str, override: str = "") -
     """`override` is the reason for promoting a version that there are objections to."""
     with site.ledger.read() as session:
         digest = find_version(session, name, version).digest
-    against = objections(load_model(site.bundles.path_of(digest)).manifest)
+    against = objections(site, load_model(site.bundles.path_of(digest)).manifest)
     if against and not override.strip():
         raise Refusal(
             f"{name} {version} was not promoted, since {' and '.join(against)}. "

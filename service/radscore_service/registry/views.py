@@ -40,7 +40,7 @@ def list_versions(site: Site) -> list[VersionView]:
             VersionView(
                 *(row.name, row.version, row.role, row.digest, row.installed_at),
                 *(manifest.outcome.name, manifest.scope.population, manifest.validation),
-                objections=objections(manifest),
+                objections=objections(site, manifest),
                 studies_scored=scored.get(row.id, 0),
                 previous=versions.get(row.previous_id or 0),
             )

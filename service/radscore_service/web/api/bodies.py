@@ -69,7 +69,7 @@ class RuledOut(Body):
 
 
 class Promotion(Body):
-    override: Words = Field("", description="Why a phantom or chance-level model is to go live.")
+    override: Words = Field("", description="Why it is to go live despite its objections.")
 
 
 class NewUser(Body):
