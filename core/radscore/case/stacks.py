@@ -30,7 +30,7 @@ def taken_for(stack: Stack) -> str:
     words = [stack.plane, stack.sequence or f"{stack.modality} of an unknown sequence"]
     if stack.sequence == "DWI":
         words.append("without a b-value" if stack.b_value is None else f"b={stack.b_value:g}")
-    return " ".join(words)
+    return " ".join(words).replace(UNSTATED, " (contrast not stated)")
 
 
 def listed(stacks: Sequence[Stack]) -> str:

@@ -1,10 +1,11 @@
 """A recipe: one method from study to model, as a YAML file."""
 
+import re
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import StringConstraints
+from pydantic import AfterValidator
 
 from radscore.errors import Refusal
 from radscore.model.clinical import ClinicalInput
@@ -12,8 +13,16 @@ from radscore.model.imaging import Imaging
 from radscore.model.scope import Scope
 from radscore.schema import Schema
 
-ModelName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,47}$")]
 BUILT_IN = Path(str(files("radscore_models")))
+
+
+def _plain_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,47}", name):
+        raise ValueError("use up to 48 letters, digits, dots and hyphens, and no spaces")
+    return name
+
+
+ModelName = Annotated[str, AfterValidator(_plain_name)]
 
 
 class Outcome(Schema):

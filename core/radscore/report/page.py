@@ -115,7 +115,9 @@ def _wide_card(sheet: Sheet, top: float, assessment: Assessment, finding: Findin
         y = _bars(sheet, x, y, room, title, probability_parts(assessment.model, score)) + GAP
     parts = rad_score_parts(assessment, finding)
     start, end = signed(typical_rad_score(score, parts)), signed(score.rad_score)
-    y = _bars(sheet, x, y, room, f"What moved the Rad-score from a typical {start} to {end}", parts)
+    y = _bars(
+        sheet, x, y, room, f"What moved the Rad-score to {end}, from a typical {start}", parts
+    )
     notes = list(wording.clinical_values(assessment, finding))
     if notes or finding.reason:
         words = finding.reason or f"Clinical values: {'; '.join(notes)}"

@@ -22,6 +22,8 @@ Row = tuple[int, list[str]]
 def read_table(path: str | Path) -> Table:
     path = Path(path)
     try:
+        if path.is_dir():
+            raise Refusal(f"{path} is a folder. Give a CSV or XLSX file, with a row for each case.")
         if path.stat().st_size > MAX_BYTES:
             raise Refusal(f"{path} is over the limit of {MAX_BYTES // 10**6} MB for a table.")
         if path.suffix.lower() in {".xls", ".xlsb", ".ods", ".numbers", ".sav"}:

@@ -54,9 +54,13 @@ class Table:
         if close := get_close_matches(cells.fold(name), self._folded, n=1, cutoff=0.8):
             hint = f"The nearest is '{self._folded[close[0]][0]}'."
         else:
-            more = f" and {len(self.columns) - 8:,} more" if len(self.columns) > 8 else ""
-            hint = f"Its columns are {', '.join(self.columns[:8])}{more}."
+            hint = self.column_hint
         raise Refusal(f"{self.source} has no column '{name}'. {hint}")
+
+    @property
+    def column_hint(self) -> str:
+        more = f" and {len(self.columns) - 8:,} more" if len(self.columns) > 8 else ""
+        return f"Its columns are {', '.join(self.columns[:8])}{more}."
 
     def cell(self, row: int, column: str) -> str:
         """Names a cell for a message."""

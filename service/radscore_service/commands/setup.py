@@ -29,9 +29,9 @@ def check(*, where: Where = HERE) -> None:
 
     from radscore.pipeline.score import imaging_of
     from radscore.pipeline.selfcheck import load_model
-    from radscore_service.diagnosis import diagnose
     from radscore_service.health import status_of
     from radscore_service.peers.checks import peers_of
+    from radscore_service.peers.diagnosis import diagnose
     from radscore_service.studies.changes import models_in_use
 
     with where.open(create=True) as site:

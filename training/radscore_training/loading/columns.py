@@ -71,7 +71,9 @@ def find_roles(
         else find(table, OUTCOME_NAMES[0], *own_name, *OUTCOME_NAMES[1:])
     )
     if outcome_column is None:
-        raise Refusal(f"{table.source} has no column 'outcome'. Name its column with --outcome.")
+        raise Refusal(
+            f"{table.source} has no column 'outcome'. {table.column_hint} Name one with --outcome."
+        )
     named = {role: column for role, names in _NAMES.items() if (column := find(table, *names))}
     if options.split in get_args(SplitMethod):
         named.pop("split", None)
