@@ -49,7 +49,9 @@ def senders_and_memory(folder: Path, studies: int) -> Iterator[str]:
             live.await_idle()
             shutil.rmtree(folder / "sent")
             service, workers = live.service.process, live.service.workers()
-            memory = [it.memory_info().rss / 1e6 for it in (service, *workers)]
+            # Less the libraries' pages, which the system drops at will: that would hide a leak.
+            held = [it.memory_info() for it in (service, *workers)]
+            memory = [(it.rss - it.shared) / 1e6 for it in held]
             usage.append((first + SENDERS, memory[0], max(memory[1:]), service.num_fds()))
         kept = contents((live.service.data_dir / "spool" / "studies").rglob("*.dcm"))
         reports = len(live.pacs.find(Modality="SR"))
