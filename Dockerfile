@@ -5,8 +5,6 @@ FROM ${BASE} AS python
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends ca-certificates python3 tini \
     && rm -rf /var/lib/apt/lists/*
-# onnxruntime otherwise reports its use to its maker.
-ENV ORT_DISABLE_TELEMETRY=1
 
 FROM python AS build
 RUN apt-get update \
