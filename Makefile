@@ -8,10 +8,11 @@ INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt
 demo: $(VENV)/.plain
 	$(BIN)/radscore demo $(ARGS)
 
+# One process more than two cores, since the service's tests spend much of their time waiting.
 test: $(VENV)/.dev
 	@test -f $(VENV)/.reference || $(MAKE) reference >$(VENV)/reference.log 2>&1 \
 		|| echo "pyradiomics did not build (see $(VENV)/reference.log): its tests will be skipped."
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 bench: $(VENV)/.dev reference
 	$(BIN)/python benchmarks/run.py $(ARGS)

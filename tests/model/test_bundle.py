@@ -66,7 +66,7 @@ def test_the_planted_features_contribute_most(study, model):
 
 
 def test_nothing_is_imputed_or_guessed(model, features):
-    with pytest.raises(Incomplete, match="stage"):
+    with pytest.raises(Incomplete, match="Stage"):
         model.score(features, {"age": 50})
     with pytest.raises(Refusal, match="age is 610"):
         model.score(features, CLINICAL | {"age": 610})

@@ -41,8 +41,9 @@ def check(*, where: Where = HERE) -> None:
             config.tls.context(ssl.Purpose.CLIENT_AUTH)
         with site.ledger.read() as session:
             bundles = [site.bundles.path_of(it.digest) for it in models_in_use(session)]
-        for bundle in [*bundles, *filter(None, [config.model])]:
-            imaging_of(model := load_model(bundle))
+        models = map(load_model, [*bundles, *filter(None, [config.model])])
+        for model in {it.digest: it for it in models}.values():
+            imaging_of(model)
             say(f"Model {model.manifest.name} {model.manifest.version} passes its self-check.")
     for peer in peers_of(config):
         if problem := diagnose(config, peer):
