@@ -154,7 +154,7 @@ def write_table(recipe, cases, path):
 
 
 def recipes(scratch, pattern="*"):
-    table, out = scratch / "table.csv", f"--out={scratch / 'out'}"
+    table, out = scratch / "made-up.csv", f"--out={scratch / 'out'}"
     for name in fnmatch.filter(PAPERS, pattern):
         cells = []
         for scale in SCALES:

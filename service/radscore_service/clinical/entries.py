@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import datetime
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from radscore.errors import Refusal
@@ -18,6 +18,12 @@ from radscore_service.studies import changes
 
 # The inputs that go by each name, in any of the models.
 Inputs = Mapping[str, Sequence[ClinicalInput]]
+# Built once, since a table asks it for every row.
+_NEAR = select(Study).where(
+    (Study.patient_id == bindparam("patient_id"))
+    | (Study.uid == bindparam("study_uid"))
+    | (Study.accession == bindparam("accession"))
+)
 
 
 @dataclass(frozen=True)
@@ -38,12 +44,13 @@ class StudyKey:
 
     def studies(self, session: Session) -> list[Study]:
         """Those that have arrived. Refuses a study that is known to be another patient's."""
-        own = session.scalars(select(Study).filter_by(patient_id=self.patient_id))
-        if found := [study for study in own if _fits(self, study)]:
+        named = {name: value or None for name, value in vars(self).items()}
+        near = session.scalars(_NEAR, named | {"patient_id": self.patient_id}).all()
+        if found := [it for it in near if it.patient_id == self.patient_id and _fits(self, it)]:
             return found
-        for column, value in ((Study.uid, self.study_uid), (Study.accession, self.accession)):
-            other = session.scalar(select(Study).where(column == value)) if value else None
-            if other and other.patient_id != self.patient_id:
+        for other in near:
+            if other.patient_id != self.patient_id:
+                value = other.uid if other.uid == self.study_uid else other.accession
                 raise Refusal(
                     f"Study {value} is of patient '{other.patient_id}', not '{self.patient_id}'."
                 )

@@ -128,8 +128,9 @@ def compare(search: Search, tasks: Sequence[Task], seed: int) -> list[Trial]:
         tuned = each(lambda task: _tune_within(search, name, task, seed), tasks)
         return Trial.run(name, tuned, tasks, seed)
 
-    names = list(search.classifiers)
-    return each(best_of, names) if len(names) > 1 else [best_of(names[0])]
+    # A grid's points share the threads out more evenly than classifiers do.
+    apart = search.search == "bayesian" and len(search.classifiers) > 1
+    return each(best_of, search.classifiers) if apart else list(map(best_of, search.classifiers))
 
 
 def best(trials: Sequence[Trial]) -> Trial:
@@ -158,7 +159,7 @@ def _tune(search: Search, name: str, tasks: Sequence[Task], seed: int) -> Trial:
 
     grid = list(itertools.product(*map(_listed, space.values())))
     if search.search == "grid" or len(grid) == 1:
-        return best([run(dict(zip(space, point, strict=True))) for point in grid])
+        return best(each(run, [dict(zip(space, point, strict=True)) for point in grid]))
 
     import optuna
 
