@@ -21,7 +21,7 @@ from radscore.tables.read import read_table
 from radscore.tables.write import write_csv
 from support.certificates import make_authority
 from support.manual import ROOT, Page
-from support.orthanc import free_port, orthanc
+from support.orthanc import free_port, orthanc, tls_settings
 from support.recipe_cohorts import GRID
 from support.running_service import eventually, probabilities
 from support.service_cases import DEMO_MODEL
@@ -73,12 +73,7 @@ def with_override(page):
 def pacs(program, tmp_path):
     keys = make_authority(program("openssl"), tmp_path, "pacs", "radscore")["pacs"]
     shutil.copy(keys["trusted"], tmp_path / "authorities.crt")
-    secured = {
-        "DicomTlsEnabled": True,
-        "DicomTlsCertificate": keys["certificate"],
-        "DicomTlsPrivateKey": keys["key"],
-        "DicomTlsTrustedCertificates": keys["trusted"],
-    }
+    secured = tls_settings(keys)
     with orthanc(program, tmp_path / "pacs", **secured) as running:
         yield running
 

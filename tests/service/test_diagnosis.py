@@ -5,7 +5,7 @@ import yaml
 
 from radscore.cli.main import main
 from support.certificates import make_authority
-from support.orthanc import free_port, orthanc
+from support.orthanc import free_port, orthanc, tls_settings
 from support.running_console import running_console
 from support.service_cases import DEMO_MODEL, MODEL, new_study
 
@@ -15,12 +15,7 @@ def site(program, tmp_path_factory):
     folder = tmp_path_factory.mktemp("tls")
     keys = make_authority(program("openssl"), folder / "ours", "pacs", "radscore")
     stranger = make_authority(program("openssl"), folder / "theirs", "stranger")["stranger"]
-    secured = {
-        "DicomTlsEnabled": True,
-        "DicomTlsCertificate": keys["pacs"]["certificate"],
-        "DicomTlsPrivateKey": keys["pacs"]["key"],
-        "DicomTlsTrustedCertificates": keys["pacs"]["trusted"],
-    }
+    secured = tls_settings(keys["pacs"])
     with orthanc(program, folder / "pacs", DicomCheckCalledAet=True, **secured) as pacs:
         yield pacs, keys["radscore"], stranger
 

@@ -6,7 +6,7 @@ from radscore_service import health
 from radscore_service.peers.address import Peer
 from radscore_service.peers.checks import peers_of, problem_with
 from support.certificates import make_authority
-from support.orthanc import orthanc
+from support.orthanc import orthanc, tls_settings
 from support.running_service import eventually, probabilities, running_service
 from support.service_cases import DEMO_MODEL, cold_probability, new_study
 
@@ -80,12 +80,7 @@ def test_reports_wait_out_an_outage_and_a_restart_and_arrive_in_order(
 def test_tls_in_both_directions(program, tmp_path):
     keys = make_authority(program("openssl"), tmp_path / "keys", "pacs", "radscore")
     stranger = make_authority(program("openssl"), tmp_path / "other", "radscore")["radscore"]
-    secured = {
-        "DicomTlsEnabled": True,
-        "DicomTlsCertificate": keys["pacs"]["certificate"],
-        "DicomTlsPrivateKey": keys["pacs"]["key"],
-        "DicomTlsTrustedCertificates": keys["pacs"]["trusted"],
-    }
+    secured = tls_settings(keys["pacs"])
     with orthanc(program, tmp_path / "pacs", **secured) as pacs:
         destinations = {"pacs": {"address": pacs.address, "tls": True}}
         settings = {"destinations": destinations, "tls": keys["radscore"]}

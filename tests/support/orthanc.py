@@ -19,6 +19,15 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def tls_settings(keys):
+    return {
+        "DicomTlsEnabled": True,
+        "DicomTlsCertificate": keys["certificate"],
+        "DicomTlsPrivateKey": keys["key"],
+        "DicomTlsTrustedCertificates": keys["trusted"],
+    }
+
+
 class Orthanc:
     def __init__(self, executable, folder, settings):
         folder.mkdir(parents=True, exist_ok=True)
