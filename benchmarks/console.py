@@ -1,70 +1,34 @@
-"""Times the console's pages and the REST API over a large ledger, as a Markdown table.
+"""Times the console's pages and the REST API, with 10,000 studies and with 100,000.
 
-Usage: python benchmarks/console.py [--studies N] [--rounds N]
+Usage: python benchmarks/console.py
 
-One phantom study is scored, and its rows are copied with other names, states and scores. The newest
-2,000 copies keep their documents and have a shadow's score. `radscore serve` then runs on that
-ledger in a process of its own, and each request is timed until its last byte.
+A figure is the median time until the last byte, the most that one request added to the memory of
+the service and its workers, and in brackets the slowest time, which is mostly the first.
 """
 
-import argparse
-import statistics
-import subprocess
-import sys
-import tempfile
-import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from statistics import median_low
 
 import httpx
+from crowded_site import STUDIES, CrowdedSite, crowded_site
+from measure import Cost, Meter
+from parts import by_job, run_parts
+from servers import console_of
 
-from radscore_service.accounts.roles import UserRole
-from radscore_service.accounts.tokens import create_token
-from radscore_service.config import SiteConfig
-from radscore_service.registry import versions
-from radscore_service.site import open_site
+from support.running_console import Browser
+from support.service_cases import MODEL
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from support.crowded_ledger import crowd
-from support.running_console import Browser, running_console
-from support.service_cases import MODEL, variant_of_demo
-
-TARGET_MS = 200
+Requests = dict[str, Callable[[], httpx.Response]]
+ROUNDS = 10
+VERSION = f"/models/{MODEL}/versions"
 
 
-def prepare(folder: Path, studies: int) -> tuple[str, str, str]:
-    """Gives an administrator's name, password and token."""
-    with running_console(folder) as console:
-        versions.install(console.site, "benchmark", variant_of_demo(folder / "2", version="2"))
-        versions.shadow(console.site, "benchmark", MODEL, "2")
-        console.scored(("scored", "scored"))
-        name, password = console.user("administrator")
-        token = create_token(console.site, name, name, "benchmark", UserRole.ADMINISTRATOR)
-    with open_site(SiteConfig(data_dir=folder / "service")) as site:
-        crowd(site, studies - 1)
-    return name, password, token
-
-
-@contextmanager
-def serving(folder: Path) -> Iterator[str]:
-    (config := folder / "site.yaml").write_text("{data_dir: service, port: 0, web: {port: 0}}")
-    command = [Path(sys.executable).with_name("radscore"), "serve", f"--config={config}"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as service:
-        try:
-            assert service.stderr
-            line = next(it for it in service.stderr if "The console is at" in it)
-            # Until its workers have loaded the models.
-            time.sleep(10)
-            yield line.split()[-1].removesuffix(".")
-        finally:
-            service.terminate()
-
-
-def requests(browser: Browser, api: httpx.Client, studies: int) -> dict[str, Callable[[], object]]:
-    version = f"/models/{MODEL}/versions/1"
-    pages = {
+def pages(browser: Browser, studies: int) -> Requests:
+    paths = {
         "Worklist": "/",
         "Worklist, last page": f"/?offset={studies - 50}",
         "Search, a common name": "/?search=müller",
@@ -78,8 +42,8 @@ def requests(browser: Browser, api: httpx.Client, studies: int) -> dict[str, Cal
         "Report": "/studies/1/reports/1",
         "Picture": "/reports/1/picture.png",
         "Models": "/models",
-        "Model card": version,
-        "Drift": f"{version}/drift",
+        "Model card": f"{VERSION}/1",
+        "Drift": f"{VERSION}/1/drift",
         "Live against shadow": f"/models/{MODEL}/comparison",
         "Status": "/status",
         "Audit trail": "/audit",
@@ -87,57 +51,84 @@ def requests(browser: Browser, api: httpx.Client, studies: int) -> dict[str, Cal
         "Health": "/health",
         "Metrics": "/metrics",
     }
-    calls = {
-        "REST, 500 studies": "/studies?limit=500",
-        "REST, search": "/studies?search=nobody",
-        "REST, study": f"/studies/{studies}",
-        "REST, comparison": f"/models/{MODEL}/comparison",
+    return {title: partial(browser.get, path) for title, path in paths.items()}
+
+
+def questions(api: httpx.Client) -> Requests:
+    paths = (
+        *("/studies?limit=500", "/studies?search=nobody", "/studies/1"),
+        *("/reports/1/report.dcm", "/reports/1/picture.png"),
+        *("/models", f"{VERSION}/1/card", f"{VERSION}/1/drift", f"/models/{MODEL}/comparison"),
+        *("/status", "/peers", "/audit", "/users", "/tokens"),
+    )
+    return {f"`GET {path}`": partial(api.get, path) for path in paths}
+
+
+def changes(api: httpx.Client, number: int) -> Requests:
+    """They end with the models as they were, so that they can be repeated."""
+    user, values = f"user{number}", {"T stage": f"T{2 + number % 2}"}
+    bodies = {
+        "POST /clinical": {"patient_id": "MADE-1", "accession": "A1", "values": values},
+        "POST /studies/1/withdraw": {"reason": "To time it"},
+        "POST /studies/1/rescore": {},
+        "POST /studies/1/retry": None,
+        "POST /studies/1/resend": {},
+        "PUT /studies/1/ignored": {"uids": []},
+        "POST /studies/1/identity": {"identity_id": 1},
+        f"POST /models/{MODEL}/unshadow": None,
+        f"POST {VERSION}/2/promote": {"override": "To time it"},
+        f"POST {VERSION}/2/rollback": None,
+        f"POST {VERSION}/2/shadow": None,
+        "POST /peers/1/echo": None,
+        "POST /users": {"name": user},
+        "POST /users/{user}/reset": None,
+        "PUT /users/{user}/role": {"role": "physicist"},
+        "POST /tokens": {"user": user, "label": "To time it"},
+        "DELETE /tokens/{token}": None,
+        "PUT /users/{user}/disabled": {"disabled": True},
     }
-    values = {"patient_id": "LATER", "accession": "L1", "values": {"T stage": "T3"}}
     return {
-        **{title: partial(browser.get, path) for title, path in pages.items()},
-        **{title: partial(api.get, path) for title, path in calls.items()},
-        "REST, clinical values": partial(api.post, "/clinical", json=values),
+        f"`{call}`": partial(
+            api.request, *call.format(user=user, token=number + 2).split(), json=body
+        )
+        for call, body in bodies.items()
     }
 
 
-def milliseconds(request: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    answer = request()
-    elapsed = time.perf_counter() - start
-    assert isinstance(answer, httpx.Response)
-    answer.raise_for_status()
-    return 1000 * elapsed
+def timed(site: CrowdedSite, rounds: list[Requests]) -> Iterator[tuple[str, str]]:
+    costs: dict[str, list[Cost]] = defaultdict(list)
+    for requests in rounds:
+        for title, request in requests.items():
+            with Meter(site.live.service.process.pid) as meter:
+                answer = request()
+            assert not answer.is_error, (title, answer.text)
+            costs[title].append(meter.added)
+    for title, own in costs.items():
+        usual = replace(median_low(own), megabytes=max(it.megabytes for it in own))
+        yield title, f"{usual} ({max(own).seconds * 1000:,.0f} ms)"
 
 
-def measure(folder: Path, studies: int, rounds: int, name: str, password: str, token: str) -> None:
-    with serving(folder) as url:
-        browser = Browser(base_url=url, trust_env=False, timeout=120)
-        browser.log_in(name, password)
-        headers = {"Authorization": f"Bearer {token}"}
-        api = httpx.Client(base_url=f"{url}/api/v1", headers=headers, trust_env=False)
-        print(f"| With {studies:,} studies | First, ms | Median, ms | Slowest of {rounds}, ms |")
-        print("|---|--:|--:|--:|")
-        slow = []
-        for title, request in requests(browser, api, studies).items():
-            times = [milliseconds(request) for _ in range(rounds)]
-            median = statistics.median(times)
-            print(f"| {title} | {times[0]:.0f} | {median:.0f} | {max(times):.0f} |")
-            slow += [title] * (max(times) > TARGET_MS)
-        print(f"\nEver over {TARGET_MS} ms: {'; '.join(slow) or 'none'}.")
-        seconds = milliseconds(partial(browser.get, "/worklist.csv")) / 1000
-        print(f"Exporting every study as CSV takes {seconds:.1f} s.")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=100_000)
-    parser.add_argument("--rounds", type=int, default=10)
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        measure(folder, options.studies, options.rounds, *prepare(folder, options.studies))
+@by_job
+def requests(scratch: Path, scale: int) -> Iterator[tuple[str, str]]:
+    with crowded_site(scratch / str(scale), STUDIES * scale) as site:
+        url, options = console_of(site.live), {"trust_env": False, "timeout": 120}
+        browser, headers = (
+            Browser(base_url=url, **options),
+            {"Authorization": f"Bearer {site.token}"},
+        )
+        api = httpx.Client(base_url=f"{url}/api/v1", headers=headers, **options)
+        exports = {
+            "Every study as CSV": partial(browser.get, "/worklist.csv"),
+            "`GET /studies.csv`": partial(api.get, "/studies.csv"),
+        }
+        with Meter(site.live.service.process.pid) as idle:
+            pass
+        yield "The idle service and its workers", f"{idle.total.megabytes:,.0f} MB"
+        yield from timed(site, [{"Log in": partial(browser.log_in, site.name, site.password)}] * 3)
+        yield from timed(site, [pages(browser, STUDIES * scale) | questions(api)] * ROUNDS)
+        yield from timed(site, [exports])
+        yield from timed(site, [changes(api, number) for number in range(ROUNDS)])
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(requests, head=("Request", f"{STUDIES:,} studies", "Ten times"))

@@ -9,12 +9,12 @@ and gives the two fast peers environments of their own, where pictologics compil
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+import measure
 import SimpleITK as sitk
 from platformdirs import user_cache_path
 from real_data import data
@@ -75,14 +75,14 @@ def install(python):
             done.touch()
 
 
-def work(mode, jobs, env=None):
+def work(mode, jobs):
     python = PEER_HOME / mode / "bin/python" if mode in PEERS else sys.executable
     jobs = json.dumps(jobs, default=str)
-    output = subprocess.check_output([python, WORKER, mode], input=jobs, text=True, env=env)
+    output = subprocess.check_output([python, WORKER, mode], input=jobs, text=True)
     return list(map(json.loads, output.splitlines()))
 
 
-def measure(library, files):
+def time_library(library, files):
     keys = [(case, count) for case in files for count in IMAGE_TYPES if count <= REACH[library]]
     results = work(library, [[*files[case], params(count)] for case, count in keys])
     return dict(zip(keys, results, strict=True))
@@ -90,12 +90,12 @@ def measure(library, files):
 
 def command(program, files, settings, folder, runs=1, kernels=None):
     """Python keeps its bytecode, as it does after an ordinary installation."""
-    env = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "pyc")}
+    env = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "pyc")}
     env |= {"RADSCORE_KERNELS": str(kernels)} if kernels else {}
     (folder / "params.json").write_text(json.dumps(settings))
     words = ["extract", *files, "--params"] if program == "radscore" else [*files, "--param"]
     line = [Path(sys.executable).with_name(program), *words, folder / "params.json"]
-    return min(work("command", [line] * runs, env), key=lambda result: result["seconds"])
+    return min(measure.command(line, env) for _ in range(runs))
 
 
 def cell(result, ours):
@@ -104,11 +104,12 @@ def cell(result, ours):
     notes = [] if result is ours else [f"{result['seconds'] / ours['seconds']:.1f}x"]
     if result["features"] != ours["features"]:
         notes.append(f"{result['features']} features")
-    return f"{result['seconds'] * 1000:,.1f} ms" + (f" ({', '.join(notes)})" if notes else "")
+    cost = f"{result['seconds'] * 1000:,.1f} ms, {result['megabytes']:,.0f} MB"
+    return cost + (f" ({', '.join(notes)})" if notes else "")
 
 
 def compare_libraries(files, folder):
-    results = [measure(library, files) for library in LIBRARIES]
+    results = [time_library(library, files) for library in LIBRARIES]
     print("| Region | Voxels | Features | radscore | pyradiomics | flash-radiomics | pictologics |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     for (case, count), ours in results[0].items():
@@ -122,21 +123,20 @@ def compare_commands(files, folder):
     for case, count, runs in rows:
         ours = command("radscore", files[case], params(count), folder, max(runs, 3))
         theirs = command("pyradiomics", files[case], params(count), folder, runs)
-        cells = (f"{it['seconds']:.2f} s, {it['megabytes']:,.0f} MB" for it in (ours, theirs))
-        print(f"| {case} | {count:,} | {' | '.join(cells)} |")
+        print(f"| {case} | {count:,} | {ours} | {theirs} |")
     everything = params(1688)
     everything["imageType"] |= {"Gabor": {}, "CoLlAGe": {}}
     first = command("radscore", files["brain1"], everything, folder, kernels=folder / "kernels")
-    print(f"\nThe first run, which compiles every kernel, takes {first['seconds']:.1f} s.")
+    print(f"\nThe first run, which compiles every kernel, takes {first.seconds:.1f} s.")
 
 
 def show_growth(files, folder):
     print("| Voxels | Features | Time | Memory above a tiny region's |\n|--:|--:|--:|--:|")
     for count in IMAGE_TYPES:
-        base = command("radscore", files["prostate"], params(count), folder, 2)["megabytes"]
+        base = command("radscore", files["prostate"], params(count), folder, 2).megabytes
         for mm in (1, 0.1 ** (1 / 3)):
             [timed] = work("radscore", [[*files["sarcoma"], params(count, mm)]])
-            peak = command("radscore", files["sarcoma"], params(count, mm), folder)["megabytes"]
+            peak = command("radscore", files["sarcoma"], params(count, mm), folder).megabytes
             cells = f"{timed['seconds'] * 1000:,.0f} ms | {peak - base:,.0f} MB"
             print(f"| {voxels(*files['sarcoma'], mm):,} | {count:,} | {cells} |")
 

@@ -3,20 +3,21 @@
 Usage: python features_worker.py LIBRARY < JOBS
 
 JOBS is a JSON list of [image file, mask file, parameters]. For each it prints a line of JSON: the
-shortest time with the images already in memory, and the number of features. With "command"
-for LIBRARY, each job is a command line, and it prints the time and the peak memory.
+shortest time with the images already in memory, what a call adds to the memory, and the number of
+features.
 """
 
 import json
 import logging
-import os
-import subprocess
 import sys
 import tempfile
 import time
 import warnings
 
+from measure import calls
+
 BUDGET_SECONDS = 1.0
+SLOW_SECONDS = 5.0
 
 
 def read(*paths):
@@ -75,33 +76,23 @@ def pictologics(image, mask, params):
     return lambda: pipeline.run(image, mask, config_names=["run"])["run"].dropna()
 
 
-def command(line):
-    """From this small process, because Linux counts a parent's memory in its child's peak."""
-    start = time.perf_counter()
-    process = subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{' '.join(line)} failed")
-    return {"seconds": time.perf_counter() - start, "megabytes": usage.ru_maxrss / 1024}
-
-
 def library(name, job):
     run = globals()[name](*job)
-    times = []
+    counts = []
+    [cost] = calls(lambda: counts.append(len(run())), repeats=1)
     # The first run may load code, so it counts alone only if it is slow anyway.
-    while sum(times[1:]) < BUDGET_SECONDS and sum(times) < 5:
-        start = time.perf_counter()
-        count = len(run())
-        times.append(time.perf_counter() - start)
-    return {"seconds": min(times), "features": count}
+    if cost.seconds < SLOW_SECONDS:
+        [cost] = calls(run, repeats=1)
+    if (repeats := round(BUDGET_SECONDS / cost.seconds)) > 1:
+        [cost] = calls(run, repeats=repeats)
+    return {"seconds": cost.seconds, "megabytes": cost.megabytes, "features": counts[0]}
 
 
 def main():
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")
     for job in json.load(sys.stdin):
-        result = command(job) if sys.argv[1] == "command" else library(sys.argv[1], job)
-        print(json.dumps(result), flush=True)
+        print(json.dumps(library(sys.argv[1], job)), flush=True)
 
 
 if __name__ == "__main__":

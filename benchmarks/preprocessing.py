@@ -2,38 +2,32 @@
 
 Usage: python benchmarks/preprocessing.py [steps] [meningioma] [warm]
 
-The first run unpacks the test data. Both sides may use every core.
+The first run unpacks the test data. Both sides may use every core. A call's memory is what it adds
+to the process, and a command's is its whole peak.
 """
 
-import argparse
-import fnmatch
 import json
-import os
 import shutil
-import subprocess
 import sys
-import tempfile
-import time
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import preprocessing_itk as itk
-from reading import best
+from inputs import write_model
+from measure import RADSCORE, calls, command
+from parts import compared, run_parts
 from real_data import data
 
 from radscore.dicom.study import files_under, read_folder, read_studies
-from radscore.model.bundle import checksums, open_bundle
 from radscore.model.imaging import Imaging
-from radscore.model.recipe import BUILT_IN, load_recipe
+from radscore.model.recipe import load_recipe
 from radscore.phantom.images import image_series
 from radscore.phantom.masks import segmentation
 from radscore.phantom.study import SCANNED, study_attributes, write_study
 from radscore.phantom.volumes import phantom_volumes
 from radscore.pipeline.ahead import prepare_ahead
-from radscore.pipeline.features import feature_columns
 from radscore.pipeline.score import assess
-from radscore.pipeline.selfcheck import load_model, reference_case
+from radscore.pipeline.selfcheck import load_model
 from radscore.preprocess.bias import fit_log_field, remove_field
 from radscore.preprocess.register import find_motion
 from radscore.runtime.cache import StepCache
@@ -82,8 +76,8 @@ def steps_on(title, t1, t2):
     def register():
         return find_motion(t2, t1, 30, 20)
 
-    yield f"N4, {title} T1", *best(n4, lambda: itk.n4(images[0]), repeats=2)
-    yield f"Registration, {title} T2", *best(register, lambda: itk.register(*images), repeats=3)
+    yield compared(f"N4, {title} T1", *calls(n4, lambda: itk.n4(images[0]), repeats=2))
+    yield compared(f"Registration, {title} T2", *calls(register, lambda: itk.register(*images)))
 
 
 def write_head(folder):
@@ -100,30 +94,6 @@ def write_head(folder):
             write_study([segmentation({label: replace(mask, grid=grid)}, series, SCANNED)], folder)
 
 
-def write_model(imaging, patterns, folder):
-    """The demo's classifier on these features: its score means nothing, but takes the same work."""
-    demo = open_bundle(BUILT_IN / "phantom-demo/1")
-    features = [fnmatch.filter(feature_columns(imaging), it)[0] for it in patterns.split()]
-    features = (features * 3)[: len(demo.manifest.features)]
-    manifest = demo.manifest.model_copy(update={"imaging": imaging, "features": tuple(features)})
-    case = reference_case(imaging, features)
-    probability = replace(demo, manifest=manifest).score(case.features).probability
-    document = manifest.model_dump(mode="json") | {
-        "scope": {"modality": "MR"},
-        "phantom_case": {"features": case.features, "probability": probability},
-    }
-    files = {
-        "manifest.json": json.dumps(document).encode(),
-        "cohort.json": json.dumps(demo.cohort.model_dump() | {"outlying_share": 1}).encode(),
-        **{path.name: path.read_bytes() for path in demo.path.glob("*.onnx")},
-        "phantom.npz": case.archive,
-    }
-    folder.mkdir()
-    for name, content in (files | {"SHA256SUMS": checksums(files)}).items():
-        (folder / name).write_bytes(content)
-    return folder
-
-
 def meningioma(scratch):
     """Each side is a new process. radscore also computes features and writes its report."""
     study, out = scratch / "head", scratch / "out"
@@ -132,21 +102,15 @@ def meningioma(scratch):
 
     def score():
         shutil.rmtree(scratch / "cache/steps", ignore_errors=True)
-        command = [sys.executable, "-m", "radscore.cli", "score", model, study, "--out", out]
-        environment = os.environ | {"RADSCORE_CACHE": str(scratch / "cache")}
-        subprocess.run(command, env=environment, check=True, stdout=subprocess.DEVNULL)
+        line = [RADSCORE, "score", model, study, "--out", out]
+        cost = command(line, {"RADSCORE_CACHE": str(scratch / "cache")})
         assert json.loads((out / "result.json").read_text())[0]["probability"] is not None
-
-    def script():
-        folders = [study / name for name in HEAD_PROTOCOL]
-        subprocess.check_output([sys.executable, itk.__file__, *folders])
+        return cost
 
     # The first run may compile kernels, as it does once after installation.
-    yield (
-        "Meningioma, seven sequences, from cold",
-        *best(score, repeats=2),
-        *best(script, repeats=1),
-    )
+    ours = min(score(), score())
+    theirs = command([sys.executable, itk.__file__, *(study / name for name in HEAD_PROTOCOL)])
+    yield compared("Meningioma, seven sequences, from cold", ours, theirs)
 
 
 def warm(scratch):
@@ -157,29 +121,17 @@ def warm(scratch):
     }
     imaging = Imaging(**load_recipe("hnscc-ki67").imaging.model_dump() | changes)
     model = load_model(write_model(imaging, SARCOMA_FEATURES, scratch / "sarcoma"))
-    files, times = files_under(data("sarcoma-t1-t2")), []
-    for run in range(3):
-        cache = StepCache(scratch / f"ahead-{run}")
+    files = files_under(data("sarcoma-t1-t2"))
+    caches = [StepCache(scratch / f"ahead-{run}") for run in range(3)]
+    for cache in caches:
         prepare_ahead(read_studies(files)[0], model.manifest.scope, imaging, cache, lambda: False)
-        start = time.perf_counter()
-        (finding,) = assess(model, read_studies(files)[0], cache=cache).findings
-        times.append(time.perf_counter() - start)
+
+    def score():
+        (finding,) = assess(model, read_studies(files)[0], cache=caches.pop()).findings
         assert finding.score, finding.reason
-    yield "Sarcoma, two sequences, from contour to score", min(times), None
 
-
-def main():
-    parts = {part.__name__: part for part in (steps, meningioma, warm)}
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("parts", nargs="*", default=list(parts))
-    options = parser.parse_args()
-    print("| Job | radscore (s) | SimpleITK (s) | Times faster |\n|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as scratch:
-        for name in options.parts:
-            for title, ours, theirs in parts[name](Path(scratch)):
-                peer = f"{theirs:.2f} | {theirs / ours:.1f}" if theirs else " | "
-                print(f"| {title} | {ours:.2f} | {peer} |", flush=True)
+    yield "Sarcoma, two sequences, from contour to score", *calls(score, repeats=len(caches))
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(steps, meningioma, warm, head=("Job", "radscore", "SimpleITK", "Times as fast"))

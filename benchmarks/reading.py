@@ -1,23 +1,23 @@
 """Times reading DICOM against SimpleITK, rt-utils and pydicom, and prints a Markdown table.
 
-Usage: python benchmarks/reading.py [--peer-python PYTHON]
+Usage: python benchmarks/reading.py [images] [contours]
 
 The first run unpacks the test data. rt-utils brings OpenCV, so it runs in an environment of its
-own: the one that PYTHON belongs to, or else one that is made in the user's cache.
+own, in the user's cache. Memory is what a call adds to its process.
 """
 
-import argparse
+import json
 import subprocess
 import sys
-import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pydicom
 import SimpleITK as sitk
+from inputs import write_ct
+from measure import Cost, calls
+from parts import compared, run_parts
 from platformdirs import user_cache_path
-from pydicom.uid import generate_uid
 from real_data import data
 
 from radscore.dicom.segments import read_segments
@@ -27,36 +27,17 @@ from radscore.volume import Grid
 
 CT_SLICES = 500
 RT_UTILS = """
-import sys, timeit, pydicom
+import sys, pydicom
+from measure import calls
 from rt_utils import RTStruct
 from rt_utils.image_helper import load_sorted_image_series
 
 images = load_sorted_image_series(sys.argv[1])
 def run():
     return RTStruct(images, pydicom.dcmread(sys.argv[2])).get_roi_mask_by_name(sys.argv[3])
-print(min(timeit.repeat(run, number=1, repeat=7)))
+[cost] = calls(run, repeats=7)
+print([cost.seconds, cost.megabytes])
 """
-
-
-def best(*jobs, repeats):
-    """Each job's shortest time. They take turns, so that a busy moment hits them alike."""
-    times = [[] for _ in jobs]
-    for _ in range(repeats):
-        for job, own in zip(jobs, times, strict=True):
-            start = time.perf_counter()
-            job()
-            own.append(time.perf_counter() - start)
-    return [min(own) for own in times]
-
-
-def write_ct(template, folder):
-    """Repeats one real slice, with its header, along the normal."""
-    image = pydicom.dcmread(template)
-    x, y, _ = image.ImagePositionPatient
-    for z in range(CT_SLICES):
-        image.SOPInstanceUID = image.file_meta.MediaStorageSOPInstanceUID = generate_uid()
-        image.ImagePositionPatient, image.InstanceNumber = [x, y, z], z + 1
-        image.save_as(folder / f"{z}.dcm")
 
 
 def series(title, folder):
@@ -71,7 +52,7 @@ def series(title, folder):
     reference = itk()
     assert np.array_equal(ours().array, sitk.GetArrayViewFromImage(reference))
     del reference
-    return title, "SimpleITK", *best(ours, itk, repeats=3)
+    return compared(f"{title}; SimpleITK", *calls(ours, itk))
 
 
 def mask_job(images, file, label):
@@ -80,8 +61,10 @@ def mask_job(images, file, label):
 
 
 def structure_set(title, images, file, label, python):
-    printed = subprocess.check_output([python, "-c", RT_UTILS, images, file, label], text=True)
-    return title, "rt-utils", *best(mask_job(images, file, label), repeats=7), float(printed)
+    line = [python, "-c", RT_UTILS, images, file, label]
+    theirs = Cost(*json.loads(subprocess.check_output(line, cwd=Path(__file__).parent)))
+    [ours] = calls(mask_job(images, file, label), repeats=7)
+    return compared(f"{title}; rt-utils", ours, theirs)
 
 
 def segmentation(title, images, file, label):
@@ -93,15 +76,15 @@ def segmentation(title, images, file, label):
             it.PlanePositionSequence[0].ImagePositionPatient for it in frames
         ]
 
-    ours, parsed, decoded = best(
+    ours, parsed, decoded = calls(
         mask_job(images, file, label),
         lambda: pydicom.dcmread(file),
         read_all,
         repeats=15,
     )
     return [
-        (title, "pydicom `dcmread`", ours, parsed),
-        (title, "the same, with pixels and frame positions", ours, decoded),
+        compared(f"{title}; pydicom `dcmread`", ours, parsed),
+        compared(f"{title}; the same, with pixels and frame positions", ours, decoded),
     ]
 
 
@@ -118,12 +101,15 @@ def peer_environment():
     return python
 
 
-def measure(python, scratch):
-    (scratch / "ct").mkdir()
-    write_ct(data("dcmqi-seg") / "segmentations/ct-3slice/01.dcm", scratch / "ct")
-    yield series(f"CT, {CT_SLICES} slices of 512 x 512", scratch / "ct")
+def images(scratch):
+    sitk.ProcessObject.SetGlobalWarningDisplay(False)
+    yield series(f"CT, {CT_SLICES} slices of 512 x 512", write_ct(scratch / "ct", CT_SLICES))
     yield series("MR, 176 slices of 248 x 256", data("brain-t1c-t2-seg") / "3DAXT1postcontrast_MRI")
     yield series("MR, 40 slices of 512 x 512", data("sarcoma-t1-t2") / "MR_T1/image")
+
+
+def contours(scratch):
+    python = peer_environment()
     for name, label in (("MR_T1", "GTV_Mass"), ("MR_T2", "GTV_Edema")):
         own = data("sarcoma-t1-t2") / name
         title = f"RTSTRUCT, sarcoma {label}"
@@ -134,24 +120,11 @@ def measure(python, scratch):
     yield from segmentation(
         "SEG, glioma", brain / "3DAXT1postcontrast_MRI", brain / "Tumor_segmentation.dcm", "Glioma"
     )
-    *images, mask = phantom_study(1, grid=Grid((512, 512, 48), (0.2, 0.2, 0.5)))
-    write_study(images, scratch / "phantom")
+    *slices, mask = phantom_study(1, grid=Grid((512, 512, 48), (0.2, 0.2, 0.5)))
+    write_study(slices, scratch / "phantom")
     (file,) = write_study([mask], scratch)
     yield from segmentation("SEG by highdicom", scratch / "phantom", file, "Phantom lesion")
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--peer-python", type=Path)
-    options = parser.parse_args()
-    sitk.ProcessObject.SetGlobalWarningDisplay(False)
-    python = options.peer_python or peer_environment()
-    print("| Input | Peer | radscore (ms) | Peer (ms) | Times faster |\n|---|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as scratch:
-        for title, peer, ours, theirs in measure(python, Path(scratch)):
-            times = f"{ours * 1000:.1f} | {theirs * 1000:.1f} | {theirs / ours:.2g}"
-            print(f"| {title} | {peer} | {times} |", flush=True)
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(images, contours, head=("Input; peer", "radscore", "Peer", "Times as fast"))

@@ -1,42 +1,35 @@
 """Times receiving CT from dcmtk's storescu, `radscore serve` against Orthanc, as a Markdown table.
 
-Usage: python benchmarks/receiving.py [--scratch FOLDER] [--rounds N]
+Usage: python benchmarks/receiving.py [usual] [tenfold]
 
-Both sync each image to disk before they acknowledge it, so the scratch folder must be on a real
-disk. Orthanc also indexes it first, which radscore does meanwhile: the last column includes that.
+Both sync each image to disk before they acknowledge it, and Orthanc also indexes it first, which
+radscore does meanwhile. Each figure is the median of 3, or of one round at ten times the images.
+Memory is the receiver's peak until all is indexed, and radscore's includes its workers.
 """
 
-import argparse
 import os
 import shutil
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
-import pydicom
-from pydicom.uid import generate_uid
-from real_data import data
+from inputs import write_ct
+from measure import Meter
+from parts import SCALES, Row, run_parts
+from servers import PHANTOM_SITE, QUIET_SECONDS, hospital_in, program
 
-from radscore_service.config import SiteConfig
-from radscore_service.demo import DEMO_MODEL
+from support.orthanc import orthanc
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from support.orthanc import free_port, orthanc
-
-TEMPLATE = "segmentations/ct-3slice/01.dcm"
-QUIET_SECONDS = SiteConfig().quiet_seconds
 # The title, the number of senders, the images that each sends, and whether they use Nagle's delay.
 LOADS = (
-    ("1 sender, 500 images", 1, 500, False),
-    ("32 senders, 16 images each", 32, 16, False),
-    ("1 sender with Nagle's algorithm, 100 images", 1, 100, True),
+    ("1 sender", 1, 500, False),
+    ("32 senders", 32, 16, False),
+    ("1 sender with Nagle's algorithm", 1, 100, True),
 )
 # Orthanc at its best: the longest PDUs that it takes, and a thread for each sender.
 ORTHANC = {
@@ -51,50 +44,9 @@ ORTHANC = {
 class Receiver:
     ae_title: str
     port: int
+    pid: int
     # How many images it has stored and indexed.
     count: Callable[[], int]
-
-
-def program(name: str) -> str:
-    """Not pynetdicom's scripts of the same names as dcmtk's."""
-    path = shutil.which(name, path=f"/usr/local/bin:/opt/homebrew/bin:/usr/sbin:{os.defpath}")
-    return path or sys.exit(f"This needs the program {name}.")
-
-
-@contextmanager
-def serving(folder: Path) -> Iterator[Receiver]:
-    port = free_port()
-    folder.mkdir()
-    (config := folder / "site.yaml").write_text(f"port: {port}\ndata_dir: data\nweb: {{port: 0}}")
-    command = [Path(sys.executable).with_name("radscore"), "serve", f"--config={config}"]
-    echo = [program("echoscu"), "-aec", "RADSCORE", "127.0.0.1", str(port)]
-    studies = folder / "data" / "spool" / "studies"
-    log = folder / "log"
-    with (
-        log.open("w") as file,
-        subprocess.Popen([*command, f"--model={DEMO_MODEL}"], stderr=file) as service,
-    ):
-        try:
-            while subprocess.run(echo, capture_output=True, check=False).returncode:
-                if service.poll() is not None:
-                    sys.exit(f"radscore serve did not start: {log.read_text()}")
-                time.sleep(0.2)
-            yield Receiver("RADSCORE", port, lambda: sum(len(it[2]) for it in os.walk(studies)))
-        finally:
-            service.terminate()
-
-
-def write_series(template: Path, folder: Path, images: int) -> None:
-    """A new study that repeats one real slice, with its header."""
-    folder.mkdir(parents=True)
-    image = pydicom.dcmread(template)
-    assert (image.Rows, image.Columns, image.BitsAllocated) == (512, 512, 16)
-    image.StudyInstanceUID, image.SeriesInstanceUID = generate_uid(), generate_uid()
-    x, y, _ = image.ImagePositionPatient
-    for z in range(images):
-        image.SOPInstanceUID = image.file_meta.MediaStorageSOPInstanceUID = generate_uid()
-        image.ImagePositionPatient, image.InstanceNumber = [x, y, z], z + 1
-        image.save_as(folder / f"{z}.dcm")
 
 
 def settle() -> None:
@@ -105,61 +57,70 @@ def settle() -> None:
         pass
 
 
-def send(receiver: Receiver, folders: list[Path], images: int, nagle: bool) -> tuple[float, float]:
-    """Images a second: until the last is acknowledged, and until the last is indexed."""
+def send(
+    receiver: Receiver, folders: list[Path], images: int, nagle: bool
+) -> tuple[float, float, float]:
+    """Images a second until the last is acknowledged, and until it is indexed; and peak memory."""
     expected = receiver.count() + images
     command = [program("storescu"), "+sd", "-aec", receiver.ae_title, "127.0.0.1"]
     environment = os.environ | {"TCP_NODELAY": "0" if nagle else "1"}
     os.sync()
-    start = time.perf_counter()
-    senders = [
-        subprocess.Popen([*command, str(receiver.port), it], env=environment) for it in folders
-    ]
-    if any([sender.wait() for sender in senders]):  # noqa: C419 - all must end
-        sys.exit(f"storescu failed to send to {receiver.ae_title}.")
-    acknowledged = time.perf_counter() - start
-    while receiver.count() != expected:
-        if time.perf_counter() - start > 120:
-            sys.exit(f"{receiver.ae_title} holds {receiver.count()} images of {expected}.")
-        time.sleep(0.05)
-    return images / acknowledged, images / (time.perf_counter() - start)
+    with Meter(receiver.pid) as meter:
+        start = time.perf_counter()
+        senders = [
+            subprocess.Popen([*command, str(receiver.port), it], env=environment) for it in folders
+        ]
+        if any([sender.wait() for sender in senders]):  # noqa: C419 - all must end
+            sys.exit(f"storescu failed to send to {receiver.ae_title}.")
+        acknowledged = time.perf_counter() - start
+        while receiver.count() != expected:
+            if time.perf_counter() - start > 600:
+                sys.exit(f"{receiver.ae_title} holds {receiver.count()} images of {expected}.")
+            time.sleep(0.05)
+    return images / acknowledged, images / meter.total.seconds, meter.total.megabytes
 
 
-def measure(template: Path, scratch: Path, rounds: int) -> Iterator[str]:
-    # dcmtk, and so Orthanc, otherwise waits for delayed acknowledgements.
-    os.environ["TCP_NODELAY"] = "1"
-    with orthanc(program, scratch / "orthanc", **ORTHANC) as pacs, serving(scratch / "ours") as us:
-        them = Receiver("ORTHANC", pacs.port, lambda: pacs.get("/statistics")["CountInstances"])
+def rates(scratch: Path, scale: int, rounds: int) -> Iterator[Row]:
+    folder = scratch / str(scale)
+    # Inside the hospital, dcmtk and Orthanc do not wait for delayed acknowledgements.
+    with (
+        hospital_in(folder, **PHANTOM_SITE, destinations={}) as live,
+        orthanc(program, folder / "peer", **ORTHANC) as pacs,
+    ):
+        service, studies = live.service, live.service.data_dir / "spool" / "studies"
+        us = Receiver(
+            "RADSCORE",
+            service.port,
+            service.process.pid,
+            lambda: sum(len(it[2]) for it in os.walk(studies)),
+        )
+        peer = max(psutil.Process().children(), key=psutil.Process.create_time)
+        them = Receiver(
+            "ORTHANC", pacs.port, peer.pid, lambda: pacs.get("/statistics")["CountInstances"]
+        )
         for title, senders, each, nagle in LOADS:
-            ours, indexed, theirs = [], [], []
+            images, results = senders * each * scale, []
             for _ in range(rounds):
-                folders = [scratch / "sent" / str(number) for number in range(senders)]
-                for folder in folders:
-                    write_series(template, folder, each)
+                sent = [write_ct(folder / "sent" / str(it), each * scale) for it in range(senders)]
                 settle()
-                theirs.append(send(them, folders, senders * each, nagle)[0])
-                first, second = send(us, folders, senders * each, nagle)
-                ours.append(first)
-                indexed.append(second)
-                shutil.rmtree(scratch / "sent")
-            our_rate, their_rate = statistics.median(ours), statistics.median(theirs)
-            yield (
-                f"| {title} | {our_rate:.0f} | {their_rate:.0f} | {our_rate / their_rate:.1f} "
-                f"| {statistics.median(indexed):.0f} |"
+                results.append((*send(them, sent, images, nagle), *send(us, sent, images, nagle)))
+                shutil.rmtree(folder / "sent")
+            theirs, _, their_peak, ours, indexed, peak = map(
+                statistics.median, zip(*results, strict=True)
             )
+            cells = f"{ours:.0f}, {peak:,.0f} MB", f"{theirs:.0f}, {their_peak:,.0f} MB"
+            yield f"{title}, {images:,} images", *cells, f"{ours / theirs:.1f}", f"{indexed:.0f}"
+    shutil.rmtree(folder)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scratch", type=Path, default="/var/tmp")
-    parser.add_argument("--rounds", type=int, default=3)
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory(dir=options.scratch) as scratch:
-        rows = list(measure(data("dcmqi-seg") / TEMPLATE, Path(scratch), options.rounds))
-    print(f"Images a second, median of {options.rounds}.\n")
-    print("| 512 x 512 CT | radscore | Orthanc | Times as fast | radscore, until indexed |")
-    print("|---|--:|--:|--:|--:|", *rows, sep="\n")
+def usual(scratch: Path) -> Iterator[Row]:
+    return rates(scratch, SCALES[0], rounds=3)
+
+
+def tenfold(scratch: Path) -> Iterator[Row]:
+    return rates(scratch, SCALES[1], rounds=1)
 
 
 if __name__ == "__main__":
-    main()
+    titles = ("radscore", "Orthanc", "Times as fast", "radscore, until indexed")
+    run_parts(usual, tenfold, head=("512 x 512 CT, images a second", *titles))

@@ -4,23 +4,21 @@ import hashlib
 import shutil
 import sqlite3
 import statistics
-import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from receiving import program
+from measure import Cost, Meter
+from servers import PHANTOM_SITE, hospital_in
 
 from radscore.dicom.files import read_instance
 from radscore.phantom.study import phantom_study, write_study
-from radscore_service.demo import DEMO_MODEL
 from radscore_service.ledger.database import FILE_NAME
 from radscore_service.ledger.tables import Base
-from soak.hospital import Hospital, hospital
+from soak.hospital import Hospital
 
 SENDERS = 32
-SETTINGS = {"model": str(DEMO_MODEL), "clinical": {"wait_seconds": 0}}
 LEDGER_STUDIES = 100_000
 TIMED_STUDIES = 40
 
@@ -38,7 +36,11 @@ def contents(paths: Iterable[Path]) -> set[bytes]:
 def senders_and_memory(folder: Path, studies: int) -> Iterator[str]:
     sent: set[bytes] = set()
     usage = []
-    with hospital(program, folder, **SETTINGS) as live, ThreadPoolExecutor(SENDERS) as senders:
+    with (
+        hospital_in(folder, **PHANTOM_SITE) as live,
+        ThreadPoolExecutor(SENDERS) as senders,
+        Meter(live.service.process.pid) as meter,
+    ):
         for first in range(0, studies, SENDERS):
             wave = dict(new_study(folder / "sent", first + it) for it in range(SENDERS))
             acknowledged = list(senders.map(live.send, wave.values()))
@@ -60,7 +62,8 @@ def senders_and_memory(folder: Path, studies: int) -> Iterator[str]:
 
     yield (
         f"{SENDERS} senders at once: {len(sent):,} objects sent, {len(kept):,} kept byte for byte, "
-        f"and {reports:,} reports in Orthanc.\n"
+        f"and {reports:,} reports in Orthanc. "
+        f"The service and its workers peaked at {meter.total.megabytes:,.0f} MB.\n"
     )
     yield "| After studies | Service, MB | Largest worker, MB | Open files |\n|--:|--:|--:|--:|"
     for place in sorted({0, *(len(usage) * it // 8 - 1 for it in (1, 2, 4, 6, 8))} - {-1}):
@@ -93,38 +96,36 @@ def lengthen(ledger: Path) -> None:
         assert database.execute("SELECT count(*) FROM chains").fetchone() == (LEDGER_STUDIES,)
 
 
-def contour_to_report(live: Hospital, uid: str, paths: list[Path]) -> tuple[float, float]:
-    """Milliseconds of waiting, and of the processor in the service's own process."""
+def contour_to_report(live: Hospital, uid: str, paths: list[Path]) -> tuple[Cost, float]:
+    """The wait, and milliseconds of the processor in the service's own process."""
     *images, mask = paths
     before = sum(live.service.process.cpu_times()[:2])
     assert live.send(images) == len(images)
     live.await_intake()
     live.await_idle()
-    start = time.perf_counter()
-    assert live.send([mask]) == 1
-    live.await_report(uid)
-    waited = time.perf_counter() - start
+    with Meter(live.service.process.pid) as meter:
+        assert live.send([mask]) == 1
+        live.await_report(uid)
     live.await_idle()
-    return 1000 * waited, 1000 * (sum(live.service.process.cpu_times()[:2]) - before)
+    return meter.total, 1000 * (sum(live.service.process.cpu_times()[:2]) - before)
 
 
 def long_ledger(folder: Path) -> Iterator[str]:
     with ExitStack() as stack:
         sites = {}
         for size in (1, LEDGER_STUDIES):
-            (own := folder / str(size)).mkdir()
-            site = hospital(program, own, archive=True, quiet_seconds=0.1, **SETTINGS)
+            site = hospital_in(folder / str(size), archive=True, quiet_seconds=0.1, **PHANTOM_SITE)
             sites[size] = stack.enter_context(site)
             contour_to_report(sites[size], *new_study(folder / "sent", 0))
         lengthen(sites[LEDGER_STUDIES].service.data_dir / FILE_NAME)
-        times: dict[int, list[tuple[float, float]]] = {size: [] for size in sites}
+        times: dict[int, list[tuple[Cost, float]]] = {size: [] for size in sites}
         for seed in range(1, TIMED_STUDIES + 1):
             study = new_study(folder / "sent", seed)
             for size, live in sites.items():
                 times[size].append(contour_to_report(live, *study))
     yield f"Median of {TIMED_STUDIES} studies, in turn.\n"
-    yield "| Studies in the ledger | Contour to report, ms | Service's processor time, ms |"
+    yield "| Studies in the ledger | Contour to report | Service's processor time, ms |"
     yield "|--:|--:|--:|"
     for size, own_times in times.items():
-        waited, used = map(statistics.median, zip(*own_times, strict=True))
-        yield f"| {size:,} | {waited:.0f} | {used:.0f} |"
+        waited, used = map(statistics.median_low, zip(*own_times, strict=True))
+        yield f"| {size:,} | {waited} | {used:.0f} |"

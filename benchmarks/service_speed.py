@@ -1,22 +1,24 @@
 """From a real study's arrival to its report in Orthanc, against a plain script."""
 
 import json
+import os
 import shutil
-import statistics
 import subprocess
 import sys
-import time
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import median_low
 
 import numpy as np
-import pydicom
 import SimpleITK as sitk
 import yaml
-from pydicom.uid import generate_uid
+from inputs import StudyCopy
+from measure import Cost, Meter
+from parts import compared, table_head, table_row
 from real_data import data
-from receiving import program
+from servers import hospital_in
 from service_itk import FEATURES
+from service_paths import FROM_CONTOUR, FROM_FIRST_IMAGE, from_contour, from_first_image, to_reports
 
 from radscore.case.select import select_case
 from radscore.dicom.study import read_folder
@@ -26,13 +28,10 @@ from radscore.model.scope import Scope
 from radscore.pipeline.features import Extractor
 from radscore.pipeline.selfcheck import reference_case
 from radscore.runtime.cache import StepCache
-from radscore.runtime.executor import usable_cores
+from radscore.runtime.cores import usable_cores
 from radscore.tables.write import write_csv
-from radscore_service.config import SiteConfig
-from soak.hospital import Hospital, hospital, radscore
-from support.running_service import probabilities
+from soak.hospital import radscore
 
-QUIET_SECONDS = SiteConfig().quiet_seconds
 SERIES = {"t1": "MR_T1", "t2fs": "MR_T2"}
 BATCH = 8
 # The script interpolates N4's field otherwise, and computes in single precision.
@@ -80,88 +79,40 @@ def build_model(folder: Path) -> dict[str, float]:
     return features
 
 
-class StudyCopy:
-    """With UIDs of its own, and one other voxel in each slice, so that no cache knows it."""
-
-    def __init__(self, folder: Path, number: int) -> None:
-        self.folder = folder / str(number)
-        self.images: list[Path] = []
-        self.masks: list[Path] = []
-        for name, series in SERIES.items():
-            (self.folder / name).mkdir(parents=True)
-            for source in sorted((data("sarcoma-t1-t2") / series).rglob("*.dcm")):
-                dataset = pydicom.dcmread(source)
-                for element in (*dataset.iterall(), *dataset.file_meta):
-                    if element.keyword.endswith("InstanceUID"):
-                        element.value = generate_uid(entropy_srcs=[element.value, str(number)])
-                if "PixelData" in dataset:
-                    dataset.PixelData = number.to_bytes(2, "little") + dataset.PixelData[2:]
-                    self.images.append(path := self.folder / name / source.name)
-                else:
-                    self.masks.append(path := self.folder / f"{name}.dcm")
-                dataset.save_as(path)
-        self.uid = dataset.StudyInstanceUID
-
-
-def seconds_to_reports(live: Hospital, paths: list[Path], studies: list[StudyCopy]) -> float:
-    """From the start of the sender."""
-    start = time.perf_counter()
-    assert live.send(paths) == len(paths)
-    for study in studies:
-        live.await_report(study.uid)
-    seconds = time.perf_counter() - start
-    for study in studies:
-        (report,) = live.pacs.datasets(Modality="SR", StudyInstanceUID=study.uid)
-        assert probabilities(report), "it was not scored"
-    live.await_idle()
-    return seconds
-
-
-def script_seconds(folder: Path, shares: list[list[StudyCopy]], ours: dict[str, float]) -> float:
+def script_cost(folder: Path, shares: list[list[StudyCopy]], ours: dict[str, float]) -> Cost:
     """With a process for each share of the studies."""
     script = [sys.executable, Path(__file__).with_name("service_itk.py"), folder]
-    start = time.perf_counter()
-    running = [
-        subprocess.Popen([*script, *(it.folder for it in share)], stdout=subprocess.PIPE)
-        for share in shares
-    ]
-    lines = [line for it in running for line in it.communicate()[0].splitlines()]
-    seconds = time.perf_counter() - start
+    with Meter(os.getpid()) as meter:
+        running = [
+            subprocess.Popen([*script, *(it.folder for it in share)], stdout=subprocess.PIPE)
+            for share in shares
+        ]
+        lines = [line for it in running for line in it.communicate()[0].splitlines()]
     assert len(lines) == sum(map(len, shares))
     for name, value in json.loads(lines[0]).items():
         assert np.isclose(value, ours[name], SAME_FEATURE), (name, value, ours[name])
-    return seconds
+    return meter.added
 
 
 def measure(folder: Path, rounds: int) -> Iterator[str]:
     features = build_model(folder)
-    copies = (StudyCopy(folder / "sent", number) for number in range(1, 1000))
+    sources = {name: data("sarcoma-t1-t2") / series for name, series in SERIES.items()}
+    copies = (StudyCopy(sources, folder / "sent", number) for number in range(1, 1000))
     script, after_masks, at_once = [], [], []
-    with hospital(program, folder, model=str(folder / "model")) as live:
+    with hospital_in(folder, model=str(folder / "model")) as live:
         for _ in range(rounds):
-            study, other = next(copies), next(copies)
-            assert live.send(study.images) == len(study.images)
-            time.sleep(QUIET_SECONDS + 0.5)
-            live.await_idle()
-            after_masks.append(seconds_to_reports(live, study.masks, [study]))
-            everything = [*other.images, *other.masks]
-            at_once.append(seconds_to_reports(live, everything, [other]) - QUIET_SECONDS)
-            script.append(script_seconds(folder, [[study]], features))
+            after_masks.append(from_contour(live, study := next(copies)))
+            at_once.append(from_first_image(live, next(copies)))
+            script.append(script_cost(folder, [[study]], features))
             shutil.rmtree(folder / "sent")
         batch = [next(copies) for _ in range(BATCH)]
-        everything = [path for it in batch for path in (*it.images, *it.masks)]
-        ours = 3600 * BATCH / seconds_to_reports(live, everything, batch)
+        ours = to_reports(live, [path for it in batch for path in (*it.images, *it.masks)], batch)
     shares = [batch[it :: usable_cores()] for it in range(min(usable_cores(), BATCH))]
-    theirs = 3600 * BATCH / script_seconds(folder, shares, features)
+    theirs = script_cost(folder, shares, features)
 
     yield f"sarcoma-t1-t2, 13 features of two sequences with N4. Median of {rounds}.\n"
-    yield "| To the report in Orthanc | radscore | Plain script | Times as fast |"
-    yield "|---|--:|--:|--:|"
-    plain = statistics.median(script)
-    for title, times in (
-        ("From the masks, with the images received", after_masks),
-        ("From the first image, less the quiet period", at_once),
-    ):
-        own = statistics.median(times)
-        yield f"| {title} | {own:.2f} s | {plain:.1f} s | {plain / own:.1f} |"
-    yield f"| Studies an hour, {BATCH} at once | {ours:.0f} | {theirs:.0f} | {ours / theirs:.1f} |"
+    yield table_head(("To the report in Orthanc", "radscore", "Plain script", "Times as fast"))
+    for title, costs in ((FROM_CONTOUR, after_masks), (FROM_FIRST_IMAGE, at_once)):
+        yield table_row(compared(title, median_low(costs), median_low(script)))
+    rate = 3600 * BATCH / ours.seconds
+    yield table_row(compared(f"{BATCH} studies at once: {rate:,.0f} an hour", ours, theirs))

@@ -8,14 +8,12 @@ and report. scikit-learn shares each fold's selection between classifiers as rad
 tries 25 LASSO penalties where radscore has 100.
 """
 
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
+from measure import command
 
 CASES, PER_IMAGE, EXTERNAL = 351, 1688, 71
 IMAGES = ("t2fs", "t1c")
@@ -157,15 +155,10 @@ def radscore_fitting(path):
     print(f"AUC {auc(held.cases.outcomes, held.predictions.probabilities['Fusion']):.3f}")
 
 
-def timed(*command):
-    """Seconds, the largest process's peak memory in MB, and the AUC that it printed."""
-    start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        said = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{command} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024, said.split("AUC ")[1][:5]
+def timed(*line):
+    """Seconds, the peak memory in MB with any workers', and the AUC that it printed."""
+    cost = command(line)
+    return cost.seconds, cost.megabytes, cost.said.split("AUC ")[1][:5]
 
 
 def main():
