@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: bench demo demo-model test lint reference
+.PHONY: bench demo demo-model test test-bench test-deployment lint reference
 
 demo: $(VENV)/.plain
 	$(BIN)/radscore demo $(ARGS)
@@ -13,6 +13,15 @@ test: $(VENV)/.dev
 	@test -f $(VENV)/.reference || $(MAKE) reference >$(VENV)/reference.log 2>&1 \
 		|| echo "pyradiomics did not build (see $(VENV)/reference.log): its tests will be skipped."
 	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
+
+# The README's and docs/deployment.md's commands, on the last commit and a throw-away Debian.
+# It needs root, and Debian's debootstrap, systemd-container and slirp4netns.
+test-deployment: $(VENV)/.dev
+	$(BIN)/pytest tests/deploy/slow $(ARGS)
+
+# docs/benchmarks.md's commands, which take about an hour.
+test-bench: $(VENV)/.dev
+	$(BIN)/pytest --capture=no tests/manual/slow $(ARGS)
 
 bench: $(VENV)/.dev reference
 	$(BIN)/python benchmarks/run.py $(ARGS)

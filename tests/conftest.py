@@ -15,6 +15,9 @@ import radscore  # noqa: F401 - before any test imports onnxruntime, whose telem
 ARCHIVES = Path(os.environ.get("RADSCORE_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 UNPACKED = user_cache_path("radscore-test-data")
 
+# These run only when they are named, as by 'make test-deployment' and 'make test-bench'.
+collect_ignore = ["deploy/slow", "manual/slow"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -4,6 +4,7 @@ import http.server
 import operator
 import os
 import runpy
+import shlex
 import signal
 import ssl
 import subprocess
@@ -17,7 +18,7 @@ import pytest
 from radscore.runtime.executor import open_executor
 from radscore_service.config import SiteConfig
 from support.certificates import make_authority
-from support.manual import ROOT, Page
+from support.manual import ROOT, Page, commands
 from support.orthanc import free_port
 
 BIN = Path(sys.executable).parent
@@ -64,10 +65,10 @@ def test_the_manuals_cluster_runs_a_job(program, tmp_path):
 
     make_authority(program("openssl"), tmp_path, "scheduler", "worker", "client")
     (tmp_path / "site.yaml").write_text(here(*page.blocks("yaml")))
-    (_, *variables), *commands = (it for it in page.left if it[0] in ("export", "dask"))
+    (_, *variables), *servers = map(shlex.split, commands("docs/deployment.md", "export DASK"))
     environment = os.environ | dict(it.split("=") for it in variables)
     with ExitStack() as stack:
-        for name, *words in commands:
+        for name, *words in servers:
             process = subprocess.Popen(
                 [BIN / name, *map(here, words)],
                 cwd=tmp_path,

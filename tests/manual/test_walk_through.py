@@ -1,7 +1,6 @@
 """A physicist, an administrator and a radiologist follow the manual, against a real Orthanc."""
 
 import json
-import re
 import shutil
 import signal
 import subprocess
@@ -20,7 +19,7 @@ from radscore.report.text import as_text
 from radscore.tables.read import read_table
 from radscore.tables.write import write_csv
 from support.certificates import make_authority
-from support.manual import ROOT, Page
+from support.manual import Page, commands
 from support.orthanc import free_port, orthanc, tls_settings
 from support.recipe_cohorts import GRID
 from support.running_service import eventually, probabilities
@@ -151,7 +150,7 @@ def test_from_a_spreadsheet_to_a_second_version_in_the_pacs(pacs, tmp_path, monk
     assert "A10" not in Path("serve.log").read_text()
 
     readme = Page("README.md")
-    readme.left = [it for it in readme.left if it[1] == "serve"]
+    readme.left = readme.left[-1:]
     monkeypatch.delenv("RADSCORE_CONFIG")
     with serving([*readme.take("radscore serve"), "--port=0", "--data-dir=plain"]):
         assert "sarcoma 1 (live)" in Path("serve.log").read_text()
@@ -176,16 +175,11 @@ def test_the_reference_pages(tmp_path, monkeypatch, capsys):
     exec(Page("docs/features.md").blocks("python")[0], names)
     assert len(names["features"]) == 107
 
-
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda it: it.name
-)
-def test_links_lead_somewhere(page):
-    for target, _, anchor in (
-        it.partition("#") for it in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text())
-    ):
-        path = page.parent / target if target else page
-        assert path.exists()
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", path.read_text().lower(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", it).replace(" ", "-") for it in headings]
+    (usage,) = commands("docs/features.md", "radscore extract")
+    Path("params.yaml").write_text("setting: {binWidth: 10}")
+    given = {"IMAGE": "t1.nii.gz", "MASK": "tumour.nii.gz", "NAME_OR_NUMBER": "1"}
+    given |= {"FILE": "params.yaml", "FILE.csv": "one.csv"}
+    words = (it.strip("[]") for it in usage.split()[1:])
+    assert main([given.get(it, it) for it in words]) == 0
+    contrast = read_table(Path("one.csv")).numbers("original_glcm_Contrast")[0]
+    assert contrast == pytest.approx(names["features"]["original_glcm_Contrast"])

@@ -4,9 +4,13 @@ import re
 import shlex
 from pathlib import Path
 
+from markdown_it import MarkdownIt
+
 from radscore.cli.main import main
 
 ROOT = Path(__file__).parents[2]
+SHELLS = {"sh", "bash", "shell", "console"}
+COMMAND = re.compile(r"^(\$|radscore|make|pip|python3?|docker|sudo|curl) ", re.MULTILINE)
 
 
 class Page:
@@ -31,3 +35,20 @@ class Page:
             assert main(words) == 0, words
             if " ".join(words).startswith(start):
                 return
+
+
+def shell_blocks(path):
+    """Those that are marked so, and unmarked ones that hold a command."""
+    tokens = MarkdownIt().parse((ROOT / path).read_text())
+    blocks = (it for it in tokens if it.type in ("fence", "code_block"))
+    return [
+        it.content
+        for it in blocks
+        if it.info in SHELLS or (not it.info and COMMAND.search(it.content))
+    ]
+
+
+def commands(path, start):
+    """The lines of the page's shell block that starts so, for a shell to run."""
+    (block,) = (it for it in shell_blocks(path) if it.startswith(start))
+    return block.replace("\\\n", " ").splitlines()
