@@ -31,7 +31,7 @@ from radscore.volume import Grid
 from radscore_service.accounts.roles import UserRole
 from radscore_service.accounts.tokens import create_token, list_tokens
 from radscore_service.accounts.users import add_user, list_users
-from radscore_service.clinical.entries import StudyKey
+from radscore_service.clinical.keys import StudyKey
 from radscore_service.config import SiteConfig
 from radscore_service.listener import Listener
 from radscore_service.peers.address import DicomDestination
@@ -41,7 +41,9 @@ from radscore_service.registry.versions import install, shadow
 from radscore_service.service import running
 from radscore_service.site import open_site
 from radscore_service.studies.actions import give_values
-from radscore_service.studies.views import audit_trail, study_view, worklist
+from radscore_service.studies.history import audit_trail
+from radscore_service.studies.views import study_view
+from radscore_service.studies.worklist import worklist
 
 HERE = Path(__file__).parent
 GRID = Grid((40, 40, 13), (1.6, 1.6, 3.2), (-31.2, -31.2, -19.2))
