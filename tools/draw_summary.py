@@ -7,8 +7,9 @@ from PIL import Image
 
 from radscore.dicom.study import read_folder
 from radscore.model.bundle import open_bundle
+from radscore.model.clinical import Given
 from radscore.phantom.study import phantom_study, write_study
-from radscore.pipeline.score import Given, assess
+from radscore.pipeline.score import assess
 from radscore.report.chain import Link
 from radscore.report.picture import draw_page
 

@@ -1,5 +1,8 @@
 """How radscore says no."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class Refusal(Exception):
     """Input that cannot be used beyond doubt. The message says why, and what to do about it."""
@@ -11,3 +14,12 @@ class Incomplete(Refusal):
 
 class WrongUsage(Refusal):
     """A command's options do not go together."""
+
+
+@contextmanager
+def naming(subject: str | None) -> Iterator[None]:
+    """Says what a refusal is about."""
+    try:
+        yield
+    except Refusal as refusal:
+        raise Refusal(f"{subject}: {refusal}" if subject else str(refusal)) from None

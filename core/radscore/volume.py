@@ -6,10 +6,13 @@ import hashlib
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from radscore.arrays import Floats
 
 if TYPE_CHECKING:
     import SimpleITK as sitk
@@ -31,7 +34,7 @@ class Grid:
         return self.size[::-1]
 
     @property
-    def steps(self) -> NDArray[np.float64]:
+    def steps(self) -> Floats:
         """The matrix whose columns are the moves in patient space of one voxel along x, y, z."""
         return np.asarray(np.reshape(self.direction, (3, 3)) * self.spacing)
 
@@ -39,10 +42,15 @@ class Grid:
     def voxel_ml(self) -> float:
         return math.prod(self.spacing) / 1000
 
-    def to_patient(self, indices: ArrayLike) -> NDArray[np.float64]:
+    @property
+    def corners(self) -> Floats:
+        """The eight outer corners of its field of view, in patient space."""
+        return self.to_patient(list(product(*((-0.5, size - 0.5) for size in self.size))))
+
+    def to_patient(self, indices: ArrayLike) -> Floats:
         return np.asarray(np.asarray(indices, dtype=float) @ self.steps.T + self.origin)
 
-    def to_index(self, points: ArrayLike) -> NDArray[np.float64]:
+    def to_index(self, points: ArrayLike) -> Floats:
         offsets = np.asarray(points, dtype=float) - np.array(self.origin)
         return np.asarray(offsets @ np.linalg.inv(self.steps).T)
 
@@ -67,13 +75,6 @@ class Volume:
         digest.update(geometry.data)
         digest.update(np.ascontiguousarray(self.array).data)
         return digest.hexdigest()
-
-    @classmethod
-    def from_sitk(cls, image: sitk.Image) -> Volume:
-        import SimpleITK as sitk
-
-        grid = Grid(image.GetSize(), image.GetSpacing(), image.GetOrigin(), image.GetDirection())
-        return cls(sitk.GetArrayFromImage(image), grid)
 
     def to_sitk(self) -> sitk.Image:
         import SimpleITK as sitk

@@ -1,5 +1,6 @@
 """Copies a data folder so that the copy can be served from."""
 
+import os
 import shutil
 import sqlite3
 from contextlib import closing, suppress
@@ -7,10 +8,10 @@ from pathlib import Path
 
 from radscore.errors import Refusal
 from radscore_service.config import CONFIG_NOTE
+from radscore_service.disk import make_folder, sync_folder
 from radscore_service.ledger.audit import audit
 from radscore_service.ledger.database import FILE_NAME
 from radscore_service.site import Site
-from radscore_service.spool import make_folder
 
 _PASSING = shutil.ignore_patterns(
     f"{FILE_NAME}*", CONFIG_NOTE, "lock", "make-way", "cache", "partial"
@@ -37,7 +38,9 @@ def back_up(site: Site, who: str, folder: Path) -> None:
     incoming = Path("spool", "incoming")
     shutil.copytree(source / incoming, partial / incoming, copy_function=_copy)
     shutil.copytree(source, partial, ignore=_PASSING, copy_function=_copy, dirs_exist_ok=True)
+    os.sync()
     partial.rename(folder)
+    sync_folder(folder.parent)
 
 
 def _copy(source: str, target: str) -> None:

@@ -9,10 +9,11 @@ from typing import Any, Self
 from platformdirs import user_data_path
 from pydantic import Field, IPvAnyAddress, IPvAnyNetwork, field_validator, model_validator
 
-from radscore.dicom.sequences import SequenceRules
-from radscore.report.sr import SrClass
+from radscore.dicom.rules import SequenceRules
+from radscore.report.sr_classes import SrClass
 from radscore.runtime.cluster import Cluster
-from radscore.runtime.executor import JOB_TIMEOUT_SECONDS, default_workers
+from radscore.runtime.cores import usable_cores
+from radscore.runtime.workers import JOB_TIMEOUT_SECONDS
 from radscore.schema import Schema, read_yaml
 from radscore_service.peers.address import AETitle, Archive, Destination, Sender, Tls
 from radscore_service.routing import Route
@@ -71,7 +72,7 @@ class SiteConfig(Schema):
     wait_seconds: float = Field(120.0, ge=0)
     retention_days: float = Field(90.0, gt=0)
     reserve_gb: float = Field(1.0, ge=0)
-    workers: int = Field(default_factory=default_workers, ge=1, le=256)
+    workers: int = Field(default_factory=usable_cores, ge=1, le=256)
     job_seconds: float = Field(JOB_TIMEOUT_SECONDS, gt=0)
     job_memory_gb: float | None = Field(None, gt=0)
     cluster: Cluster | None = None

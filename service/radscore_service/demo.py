@@ -17,7 +17,7 @@ from radscore.phantom.study import phantom_study
 from radscore.report.text import as_text
 from radscore_service.accounts.roles import UserRole
 from radscore_service.accounts.users import add_user
-from radscore_service.clinical.entries import StudyKey
+from radscore_service.clinical.keys import StudyKey
 from radscore_service.config import DEFAULT_DESTINATION, SiteConfig
 from radscore_service.listener import Listener
 from radscore_service.peers.dimse import association_with, store

@@ -8,9 +8,9 @@ from sqlalchemy import func, select
 
 from radscore_service.ledger.state import State
 from radscore_service.ledger.tables import Chain, Delivery, Document, Errand, Report
-from radscore_service.peers.outbox import PENDING
+from radscore_service.registry.lookup import models_in_use
 from radscore_service.site import Site
-from radscore_service.studies.changes import models_in_use
+from radscore_service.studies.deliveries import PENDING
 
 # How long a delivery may wait before that counts as a fault.
 STUCK_SECONDS = 600

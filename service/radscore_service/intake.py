@@ -13,7 +13,7 @@ from sqlalchemy import select
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
-from radscore.dicom.fields import Damaged
+from radscore.dicom.fields import Damaged, Fields
 from radscore.dicom.files import Instance, read_instance
 from radscore.dicom.segment import MaskFile
 from radscore.dicom.segments import MASK_CLASSES
@@ -202,7 +202,7 @@ def _read(path: Path, keywords: set[str]) -> _Arrival | None:
         _digest(instance),
         instance.uid,
         is_contour,
-        identity.claim_of(instance.fields, is_contour),
+        _claim_of(instance.fields, is_contour),
         study={
             "uid": text("StudyInstanceUID"),
             "accession": text("AccessionNumber"),
@@ -218,6 +218,12 @@ def _read(path: Path, keywords: set[str]) -> _Arrival | None:
         },
         facts=facts,
     )
+
+
+def _claim_of(fields: Fields, is_contour: bool) -> identity.Claim:
+    name = "" if is_contour else fields.text("PatientName").rstrip("^= ")
+    text = fields.text
+    return text("PatientID"), text("IssuerOfPatientID"), text("PatientBirthDate"), name
 
 
 def _digest(instance: Instance) -> str:

@@ -1,15 +1,13 @@
 """Which studies go to which model."""
 
 from collections.abc import Collection, Iterable, Mapping
-from fnmatch import fnmatchcase
 from typing import Annotated, Self
 
 from pydantic import BeforeValidator, ConfigDict, model_validator
-from pydicom.datadict import dictionary_VR, keyword_dict
-from pydicom.valuerep import STR_VR
 
 from radscore.model.recipe import ModelName
 from radscore.schema import Schema
+from radscore.text import matches_any
 from radscore_service.peers.address import AETitle, Peer
 
 # What the objects of a study have shown, by these names and by DICOM keyword.
@@ -46,7 +44,7 @@ class Route(Schema):
     @model_validator(mode="after")
     def _can_match(self) -> Self:
         for keyword, patterns in self.headers.items():
-            if not keyword or keyword not in keyword_dict or dictionary_VR(keyword) not in STR_VR:
+            if not _is_text_attribute(keyword):
                 raise ValueError(f"'{keyword}' is not the keyword of a DICOM text attribute")
             if not patterns:
                 raise ValueError(f"{keyword} needs a value")
@@ -62,7 +60,12 @@ def routes_for(facts: Facts, routes: Iterable[Route], models: Iterable[str]) -> 
     return found + [Route(model=it) for it in unrouted if _any_match(facts.get(LABELS, ()), [it])]
 
 
-def _any_match(values: Collection[str], patterns: Iterable[str]) -> bool:
-    # Only * and ? are wildcards: descriptions are full of brackets.
-    escaped = (pattern.strip().casefold().replace("[", "[[]") for pattern in patterns)
-    return any(fnmatchcase(value.casefold(), it) for it in escaped for value in values)
+def _any_match(values: Collection[str], patterns: Collection[str]) -> bool:
+    return any(matches_any(value, patterns) for value in values)
+
+
+def _is_text_attribute(keyword: str) -> bool:
+    from pydicom.datadict import dictionary_VR, keyword_dict
+    from pydicom.valuerep import STR_VR
+
+    return bool(keyword) and keyword in keyword_dict and dictionary_VR(keyword) in STR_VR

@@ -19,6 +19,7 @@ from radscore.runtime.cache import StepCache
 from radscore.runtime.executor import open_executor
 from radscore_service.clinical.folder import WatchedFolder
 from radscore_service.config import DEFAULT_DESTINATION, SiteConfig
+from radscore_service.disk import make_folder
 from radscore_service.health import STUCK_SECONDS, Status, status_of
 from radscore_service.ledger.audit import SERVICE, audit
 from radscore_service.ledger.state import Purpose
@@ -26,13 +27,13 @@ from radscore_service.listener import Listener
 from radscore_service.peers import outbox
 from radscore_service.peers.address import Peer
 from radscore_service.peers.errands import Errands
+from radscore_service.registry.lookup import models_in_use
 from radscore_service.registry.versions import serve_configured
 from radscore_service.scoring import worker
 from radscore_service.scoring.matcher import Matcher
 from radscore_service.scoring.plan import Planner
 from radscore_service.site import Site, open_site
-from radscore_service.spool import make_folder
-from radscore_service.studies.changes import models_in_use
+from radscore_service.studies.deliveries import hurry
 from radscore_service.studies.retention import purge
 from radscore_service.tasks import Task
 
@@ -84,7 +85,7 @@ def running(config: SiteConfig) -> Iterator[Service]:
         try:
             serve_configured(site, SERVICE)
             with site.ledger.begin() as session:
-                outbox.hurry(session)
+                hurry(session)
                 models = models_in_use(session)
                 audit(session, SERVICE, "started")
         except OperationalError as error:

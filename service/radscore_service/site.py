@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from radscore.errors import Refusal
 from radscore_service.config import SiteConfig
+from radscore_service.disk import make_folder
 from radscore_service.ledger.database import FILE_NAME, Ledger
 from radscore_service.registry.store import ModelStore
-from radscore_service.spool import Spool, make_folder
+from radscore_service.spool import Spool
 
 
 class NotFound(Refusal):

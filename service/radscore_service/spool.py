@@ -1,16 +1,14 @@
 """Received objects on disk, under names of our own that say nothing about a patient."""
 
 import errno
-import os
 import shutil
 import time
 import uuid
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
 
-BUFFER_BYTES = 1 << 20
+from radscore_service.disk import BUFFER_BYTES, close_synced, create, make_folder, sync_folder
 
 
 class Spool:
@@ -77,7 +75,7 @@ class SpoolDraft:
         self._incoming = incoming
         self._reserve_bytes = reserve_bytes
         self._path = partial / f"{uuid.uuid4().hex[:12]}.dcm"
-        self._file = _create(self._path)
+        self._file = create(self._path)
         # What may still be written before the free space is looked at again.
         self._allowance = 0
 
@@ -92,7 +90,7 @@ class SpoolDraft:
 
     def keep(self) -> None:
         """Returns only when the object would survive a power cut."""
-        _close_synced(self._file)
+        close_synced(self._file)
         self._path.rename(self._incoming / f"{time.time_ns():020}-{self._path.name}")
         sync_folder(self._incoming)
         self._on_kept()
@@ -102,33 +100,3 @@ class SpoolDraft:
         # Closing writes what is buffered, which fails again on a full disk.
         with suppress(OSError):
             self._file.close()
-
-
-def make_folder(folder: Path) -> None:
-    if not folder.is_dir():
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        sync_folder(folder.parent)
-
-
-def write_synced(path: Path, content: bytes) -> None:
-    with _create(path) as file:
-        file.write(content)
-        _close_synced(file)
-
-
-def _create(path: Path) -> BinaryIO:
-    return open(path, "xb", BUFFER_BYTES, opener=lambda name, flags: os.open(name, flags, 0o600))
-
-
-def _close_synced(file: BinaryIO) -> None:
-    file.flush()
-    os.fsync(file.fileno())
-    file.close()
-
-
-def sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

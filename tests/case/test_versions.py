@@ -81,7 +81,6 @@ def test_a_tie_or_a_second_author_needs_a_person(images, scored, attributes, cau
     with pytest.raises(Refusal, match=cause) as caught:
         scored(first, second)
     assert caught.type is Refusal
-    assert scored(first, second, ignored=[second.SOPInstanceUID]) == {"Lesion": OLD.digest}
 
 
 def test_a_tie_between_equal_masks_is_none_and_a_newer_mask_ends_one(images, scored):

@@ -12,7 +12,7 @@ from fastapi.routing import iter_route_contexts
 from radscore_service.accounts.roles import UserRole
 from radscore_service.accounts.users import add_user
 from radscore_service.config import Web
-from radscore_service.studies import views
+from radscore_service.studies.history import audit_trail
 from radscore_service.web.app import MAX_BODY_BYTES, build_app
 from radscore_service.web.guard import Guard
 from support.certificates import make_authority
@@ -160,7 +160,7 @@ def test_neither_a_search_nor_a_failure_puts_a_name_in_the_log(console, caplog, 
     api = console.api("reader")
     caplog.set_level(logging.INFO)
     assert api.get("/studies?search=Zebedee").status_code == 200
-    monkeypatch.setattr(views, "worklist", failing)
+    monkeypatch.setattr("radscore_service.web.api.studies.worklist", failing)
     answer = api.get("/studies?search=Zebedee")
     assert (answer.status_code, "Zebedee" in answer.text) == (500, False)
     api.get("/peers")
@@ -188,7 +188,7 @@ def test_behind_a_proxy_only_its_https_is_served(tmp_path):
         name, password = console.user("reader")
         answer = secured.post("/login", data={"name": name, "password": password})
         assert answer.headers["set-cookie"].endswith("Secure")
-        assert views.audit_trail(console.site, 1)[0].detail == "from 192.0.2.7"
+        assert audit_trail(console.site, 1)[0].detail == "from 192.0.2.7"
 
 
 @pytest.mark.parametrize(("peer", "status"), [("192.0.2.1", 200), ("192.0.2.2", 403)])

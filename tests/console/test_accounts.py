@@ -13,7 +13,7 @@ from radscore_service.accounts.roles import UserRole
 from radscore_service.config import SiteConfig
 from radscore_service.ledger.tables import Attempt, Credential, User
 from radscore_service.site import open_site
-from radscore_service.studies.views import audit_trail
+from radscore_service.studies.history import audit_trail
 from radscore_service.web.access import REFRESH_HEADER
 
 CHOSEN = "crème brûlée at noon"

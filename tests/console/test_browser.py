@@ -9,7 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from radscore.report import codes
 from radscore_service.registry import versions
-from radscore_service.studies.views import worklist
+from radscore_service.studies.worklist import worklist
 from support.crowded_ledger import crowd
 from support.running_console import running_console
 from support.running_service import probabilities, results

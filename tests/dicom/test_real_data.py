@@ -8,13 +8,13 @@ from radscore.dicom.pairing import pair
 from radscore.dicom.segments import read_segments
 from radscore.dicom.study import files_under, read_folder, read_studies
 from radscore.errors import Refusal
-from radscore.volume import Volume
+from radscore.pipeline.image_files import read_image
 from support.dicom_cases import case_of, only_mask
 from support.dicom_writing import assert_same, in_patient_space
 
 
 def reference(path):
-    return Volume.from_sitk(sitk.ReadImage(path))
+    return read_image(sitk.ReadImage(path))[0]
 
 
 def assert_same_mask(mask, labels, value=None):

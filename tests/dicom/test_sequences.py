@@ -5,7 +5,7 @@ import struct
 import pytest
 from pydicom import uid
 
-from radscore.dicom.sequences import SequenceRules
+from radscore.dicom.rules import SequenceRules
 from radscore.errors import Incomplete, Refusal
 from radscore.phantom.images import item
 from radscore.volume import Grid

@@ -11,6 +11,7 @@ from pydicom.encaps import encapsulate, generate_frames
 
 from radscore.errors import Incomplete, Refusal
 from radscore.phantom.images import decimals
+from radscore.pipeline.image_files import read_image
 from radscore.volume import Grid, Volume
 from support import dicom_writing as write
 from support.dicom_cases import case_of, only_mask
@@ -130,7 +131,7 @@ def test_values_and_type_are_those_of_itk(tmp_path, signed, bits, slope, interce
     images = series(sequence="CT-PLAIN", RescaleSlope=slope, RescaleIntercept=intercept, **pixel)
     ours = load(images, tmp_path)
     names = sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(tmp_path))
-    assert ours.digest == Volume.from_sitk(sitk.ReadImage(names)).digest
+    assert ours.digest == read_image(sitk.ReadImage(names))[0].digest
 
 
 def test_philips_values_are_the_same_wherever_the_rescale_is_kept(tmp_path):
@@ -222,7 +223,7 @@ def test_oblique_slices_with_pixels_that_are_not_square(tmp_path):
     itk = sitk.ReadImage(
         sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(tmp_path), images[0].SeriesInstanceUID)
     )
-    assert_same(case.images["image"], Volume.from_sitk(itk))
+    assert_same(case.images["image"], read_image(itk)[0])
     assert_same(case.images["image"], noise(grid=OBLIQUE))
     assert_same(only_mask(case), box(grid=OBLIQUE))
 

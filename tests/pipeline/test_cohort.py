@@ -118,6 +118,7 @@ def test_a_cohort_with_no_usable_case_is_refused(cohort, capsys):
         ("id,path\nA,a\na,b", "row 3, column 'id': 'a' is also in an earlier row"),
         ("id,path\nA,a\n,b", "row 3, column 'id': the ID is missing"),
         ("id,path,modality\nA,a,PET", "'PET' is neither MR nor CT"),
+        ("id,image,mask,plane\nA,a,b,oblique", "'oblique' is none of sagittal"),
         ("id,image,mask,slice_thickness\nA,a,b,-2", "cannot be negative"),
     ],
 )

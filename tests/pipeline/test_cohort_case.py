@@ -121,6 +121,31 @@ def test_columns_and_label_names_say_what_headers_would_have(case):
     assert recipe.imaging.regions["lesion"].segments == ("GTV",)
 
 
+def test_a_model_is_for_the_plane_that_its_whole_cohort_has(case):
+    def plane_of(*facts):
+        return (
+            narrowed(Recipe(name="test"), facts, usual_images(facts)).imaging.images["image"].plane
+        )
+
+    images = series(T1)
+    from_dicom = case(path=[*images, seg({"GTV": LESION}, images)]).facts
+    axial, coronal, unstated = (
+        case(image=T1, mask=LESION, plane=it).facts for it in ("Axial", "coronal", "")
+    )
+    assert plane_of(from_dicom, axial) == "axial"
+    assert plane_of(axial, coronal) is plane_of(axial, unstated) is None
+    with pytest.raises(Refusal, match="needs axial slices, and its image is coronal"):
+        case(
+            None, {"images": {"image": {"plane": "axial"}}}, image=T1, mask=LESION, plane="coronal"
+        )
+
+
+def test_brackets_in_a_label_are_no_wildcard(case):
+    mask = labels(NODE, LESION), "GTV 1", "GTV [1]"
+    chosen = case(image=T1, mask=mask, roi="gtv [1]")
+    assert chosen.values.tolist() == case(image=T1, mask=LESION).values.tolist()
+
+
 def test_of_several_lesions_one_is_named_or_the_largest_is_taken(case):
     images, both = series(T1), (labels(NODE, LESION), "Node", "Mass")
     study = [*images, seg({"GTV 1": NODE, "GTV 2": LESION}, images)]

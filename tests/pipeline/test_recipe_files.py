@@ -10,7 +10,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from radscore.dicom.sequences import Conditions, SequenceRules, default_rules
+from radscore.dicom.rules import Conditions, SequenceRules, default_rules
 from radscore.errors import Refusal
 from radscore.model.recipe import BUILT_IN, Recipe, load_recipe
 from radscore.pipeline.features import feature_columns

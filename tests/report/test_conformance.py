@@ -11,7 +11,8 @@ from radscore.pipeline.score import assess
 from radscore.report.chain import Link
 from radscore.report.pdf import build_pdf
 from radscore.report.picture import build_picture
-from radscore.report.sr import SR_CLASSES, build_report, encode
+from radscore.report.sr import build_report, encode
+from radscore.report.sr_classes import SR_CLASSES
 from support.orthanc import orthanc
 from support.report_cases import GIVEN, worked_model
 

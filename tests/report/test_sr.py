@@ -21,8 +21,10 @@ from radscore.report.explanation import rad_score_parts
 from radscore.report.items import container, number, text
 from radscore.report.packing import to_dataset
 from radscore.report.picture import build_picture
-from radscore.report.sr import SR_CLASSES, build_report, encode, predecessor_of
-from radscore.report.text import as_text, printable
+from radscore.report.sr import build_report, encode, predecessor_of
+from radscore.report.sr_classes import SR_CLASSES
+from radscore.report.text import as_text
+from radscore.text import printable
 from support.dicom_writing import box, change, read, save, seg, series
 from support.report_cases import after, worked_model
 from support.running_service import items, results

@@ -10,7 +10,8 @@ import psutil
 import pytest
 
 from radscore.errors import Incomplete, Refusal
-from radscore.runtime.executor import Executor, describe_failure, open_executor, run_each
+from radscore.runtime.executor import describe_failure, open_executor, run_each
+from radscore.runtime.workers import Executor
 from support.jobs_to_run import MEMORY_BYTES, act, eventually, started, wait_for
 
 

@@ -16,7 +16,7 @@ from radscore_service.registry.drift import drift_of
 from radscore_service.registry.outcomes import compare
 from radscore_service.registry.views import list_versions
 from radscore_service.site import open_site
-from radscore_service.studies.views import audit_trail
+from radscore_service.studies.history import audit_trail
 from support.running_service import eventually, running_service
 from support.service_cases import DEMO_MODEL, MODEL, new_study, variant_of_demo
 

@@ -1,3 +1,5 @@
+from contextlib import closing
+
 import pytest
 
 from radscore.errors import Refusal
@@ -110,3 +112,18 @@ def test_a_contour_that_was_routed_before_its_model_went_live_is_answered(tmp_pa
         versions.promote(live.service.site, "test", MODEL, "1", "a test")
         live.settled(mask, "imaging only")
         assert live.view(unrouted).chains == []
+
+
+def test_a_contours_route_decides_the_destinations_though_its_images_came_first(tmp_path):
+    with closing(Listener("RESEARCH", ("127.0.0.1", 0), lambda _: None)) as node:
+        settings = {
+            "destinations": dict.fromkeys(("pacs", "research"), f"RESEARCH@127.0.0.1:{node.port}"),
+            "routes": [{"model": MODEL, "segments": "Phantom*", "destinations": "research"}],
+        }
+        with running_service(DEMO_MODEL, tmp_path, **settings) as live:
+            images, mask, _ = new_study()
+            live.send(images)
+            live.settled(mask, "waiting")
+            live.send([mask])
+            (report,) = live.settled(mask, "imaging only").chains[0].reports
+    assert {it.destination for it in report.deliveries} == {"research"}

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from radscore.cli.main import main
 from radscore.errors import Refusal
 from radscore_service.config import ClinicalSettings, SiteConfig, Web
-from radscore_service.ledger.database import FILE_NAME, Ledger
+from radscore_service.ledger.database import FILE_NAME, REVISION, Ledger
 from radscore_service.ledger.tables import Base
 from radscore_service.listener import Listener
 from radscore_service.peers.address import Archive, Sender, Tls, WebDestination
@@ -103,6 +103,7 @@ def test_any_document_is_a_configuration_or_a_refusal(tmp_path_factory, document
 def test_the_migrations_give_the_tables_that_the_code_uses(tmp_path):
     with closing(Ledger(tmp_path)) as ledger, ledger.engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), Base.metadata) == []
+        assert MigrationContext.configure(connection).get_current_revision() == REVISION
         assert connection.exec_driver_sql("PRAGMA synchronous").scalar() == 2
 
 

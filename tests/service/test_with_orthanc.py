@@ -4,7 +4,7 @@ import pytest
 
 from radscore_service import health
 from radscore_service.peers.address import Peer
-from radscore_service.peers.checks import peers_of, problem_with
+from radscore_service.peers.diagnosis import diagnose, peers_of
 from support.certificates import make_authority
 from support.orthanc import orthanc, tls_settings
 from support.running_service import eventually, probabilities, running_service
@@ -59,7 +59,7 @@ def test_reports_wait_out_an_outage_and_a_restart_and_arrive_in_order(
         images, mask, redraw = new_study()
         pacs.stop()
         with running_service(DEMO_MODEL, tmp_path, destinations=destinations) as live:
-            problems = [problem_with(live.config, it) for it in peers_of(live.config)]
+            problems = [diagnose(live.config, it) for it in peers_of(live.config)]
             assert [bool(it) for it in problems] == [True, False]
             for number, sent in enumerate(([*images, mask], [redraw(reading=1)]), 1):
                 live.send(sent)
@@ -91,10 +91,10 @@ def test_tls_in_both_directions(program, tmp_path):
             eventually(lambda: pacs.find(Modality="SR"))
 
             (peer,) = peers_of(live.config)
-            assert problem_with(live.config, peer) is None
+            assert diagnose(live.config, peer) is None
             distrustful = live.config.tls.model_copy(update={"trusted": stranger["trusted"]})
-            assert "trust" in problem_with(
+            assert "is not accepted" in diagnose(
                 live.config.model_copy(update={"tls": distrustful}), peer
             )
             plain = Peer.model_validate(str(live.address))
-            assert problem_with(live.config, type(peer)("ourselves", plain))
+            assert diagnose(live.config, type(peer)("ourselves", plain))

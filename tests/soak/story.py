@@ -8,7 +8,8 @@ from itertools import count
 import httpx
 
 from radscore.phantom.study import SCANNED, phantom_study, write_study
-from radscore_service.studies.views import study_view, worklist
+from radscore_service.studies.views import study_view
+from radscore_service.studies.worklist import worklist
 from soak.judge import Truth
 
 SEGMENTS = ("Phantom lesion", "Oedema")

@@ -5,9 +5,9 @@ from radscore.model.imaging import Imaging
 from radscore.model.scope import Scope
 
 
-def case_of(study, *segments, scope=None, ignored=(), **imaging):
+def case_of(study, *segments, scope=None, **imaging):
     imaging.setdefault("regions", {"lesion": {"segments": segments}})
-    return select_case(study, Scope(**scope or {}), Imaging(**imaging), ignored)
+    return select_case(study, Scope(**scope or {}), Imaging(**imaging))
 
 
 def only_mask(case):

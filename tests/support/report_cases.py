@@ -11,7 +11,7 @@ from scipy.special import expit
 from radscore.dicom.study import read_folder
 from radscore.errors import Refusal
 from radscore.model.bundle import open_bundle
-from radscore.model.clinical import ClinicalInput
+from radscore.model.clinical import ClinicalInput, Given
 from radscore.model.imaging import Imaging
 from radscore.model.manifest import CohortSummary, TypicalCase
 from radscore.model.recipe import BUILT_IN, Outcome
@@ -19,7 +19,7 @@ from radscore.model.scope import Scope
 from radscore.phantom.study import phantom_study
 from radscore.phantom.volumes import GRID, phantom_volumes
 from radscore.pipeline.features import feature_columns
-from radscore.pipeline.score import Given, assess, not_scored
+from radscore.pipeline.score import assess, not_scored
 from radscore.report.chain import Link
 from radscore.report.sr import build_report, encode, predecessor_of
 from radscore.volume import Volume

@@ -10,7 +10,7 @@ import httpx
 from radscore_service.accounts.roles import UserRole
 from radscore_service.accounts.tokens import create_token
 from radscore_service.accounts.users import add_user
-from radscore_service.clinical.entries import StudyKey
+from radscore_service.clinical.keys import StudyKey
 from radscore_service.studies.actions import give_values
 from radscore_service.web.server import serving
 from support.running_service import RunningService, eventually, running_service

@@ -16,7 +16,8 @@ from radscore_service.listener import Listener
 from radscore_service.peers.address import Peer
 from radscore_service.peers.dimse import association_with, store
 from radscore_service.service import Service, running
-from radscore_service.studies.views import study_view, worklist
+from radscore_service.studies.views import study_view
+from radscore_service.studies.worklist import worklist
 
 
 @dataclass

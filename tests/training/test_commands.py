@@ -184,6 +184,7 @@ def test_validate_names_a_missing_column(column, trained, tmp_path, capsys):
         ({"b_value": 0}, {}, False),
         ({"b_value": 1500}, {}, False),
         ({"plane": "coronal"}, {}, False),
+        ({"plane": None}, {}, True),
         ({"scaling": "philips-fp"}, {}, False),
         ({"steps": [{"step": "n4"}]}, {}, False),
         ({}, {"drawn_on": "dwi"}, False),
@@ -191,7 +192,8 @@ def test_validate_names_a_missing_column(column, trained, tmp_path, capsys):
 )
 def test_a_table_validates_a_model_only_if_it_was_measured_alike(image, region, alike):
     def imaging(image, region):
-        images = {"dwi": {"sequence": "DWI", "b_value": 1000} | image, "t2": {"sequence": "T2"}}
+        dwi = {"sequence": "DWI", "b_value": 1000, "plane": "axial"}
+        images = {"dwi": dwi | image, "t2": {"sequence": "T2"}}
         return Imaging(images=images, regions={"lesion": {"drawn_on": "t2"} | region})
 
     assert measure_alike(imaging({}, {}), imaging(image, region)) is alike

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from radscore.arrays import Floats, Mask
 from radscore.model.clinical import ClinicalInput, ClinicalValue
 
-Floats = NDArray[np.float64]
 Rows = NDArray[np.intp]
 Labels = NDArray[np.str_]
 
@@ -49,7 +49,7 @@ class Cases:
         columns = {name: column.tolist() for name, column in self.clinical.items()}
         return [{name: columns[name][row] for name in columns} for row in range(len(self))]
 
-    def take(self, rows: Rows | NDArray[np.bool_]) -> Self:
+    def take(self, rows: Rows | Mask) -> Self:
         def each(arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
             return {name: array[rows] for name, array in arrays.items()}
 

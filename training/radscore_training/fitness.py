@@ -5,15 +5,16 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.stats import rankdata
 
+from radscore.arrays import Floats, Mask
 from radscore.errors import Refusal
 from radscore.model.clinical import ClinicalInput
 from radscore.model.scope import Limits
-from radscore_training.cases import Cases, Floats
+from radscore.text import listed
+from radscore_training.cases import Cases
 from radscore_training.loading.assemble import Account
-from radscore_training.loading.clinical import is_missing, listed
+from radscore_training.loading.clinical import is_missing
 
 MIN_PER_CLASS = 5
 MIN_PER_SCANNER = 5
@@ -125,7 +126,7 @@ def _with_common_scanners(cases: Cases, account: Account) -> tuple[Cases, tuple[
     return account.without(cases, ~np.isin(cases.scanners, common), reason), tuple(common)
 
 
-def _gives_outcome(cases: Cases, values: Floats) -> NDArray[np.bool_]:
+def _gives_outcome(cases: Cases, values: Floats) -> Mask:
     """For each column, whether its own AUC is over 0.99, in a cohort where that is no accident."""
     events = cases.outcomes == 1
     ranks = rankdata(values, axis=0)

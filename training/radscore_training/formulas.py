@@ -9,16 +9,18 @@ from pathlib import Path
 
 import numpy as np
 
+from radscore.arrays import Floats
 from radscore.errors import Refusal
-from radscore.model.clinical import ClinicalInput, plain
+from radscore.model.clinical import ClinicalInput
 from radscore.model.recipe import Outcome, Recipe
-from radscore_training.cases import Cases, Floats
+from radscore.text import listed, plain
+from radscore_training.cases import Cases
 from radscore_training.fitness import fit_to_score, require_both_classes
 from radscore_training.fitting.predictor import Predictions
 from radscore_training.fitting.scorers import varies
 from radscore_training.graph import sigmoid
 from radscore_training.loading.assemble import Account, assemble
-from radscore_training.loading.clinical import listed, read_clinical
+from radscore_training.loading.clinical import read_clinical
 from radscore_training.options import Options
 from radscore_training.outputs.explain import coded
 from radscore_training.outputs.findings import split_of

@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
+from radscore.arrays import Floats
+
 ML = "ai.onnx.ml"
 # Version 5 of the ML operators is the first whose trees give float64.
 OPSETS = {"": 17, ML: 5}
@@ -103,5 +105,5 @@ def sigmoid(x: Values) -> Values:
     return 1 / (1 + np.exp(np.minimum(0 - x, 700)))
 
 
-def squared_distances(x: Values, points: np.ndarray[Any, Any]) -> Values:
+def squared_distances(x: Values, points: Floats) -> Values:
     return (x * x).sum(axis=1, keepdims=True) - 2 * (x @ points.T) + (points**2).sum(axis=1)

@@ -6,8 +6,9 @@ from pydantic import Field, model_validator
 
 from radscore.model.recipe import Recipe
 from radscore.schema import Schema
+from radscore_training.fitting.classifiers import Share
 from radscore_training.fitting.search import Search
-from radscore_training.fitting.selection import LassoStep, Share, Step
+from radscore_training.fitting.selection import LassoStep, Step
 
 SplitMethod = Literal["cross-validation", "random", "date", "centre"]
 

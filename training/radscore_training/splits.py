@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from radscore.arrays import Mask
 from radscore.errors import Refusal
-from radscore.model.clinical import plain
+from radscore.text import plain
 from radscore_training.cases import Cases, Labels, Rows
 from radscore_training.fitting.folds import shuffled_patients
 from radscore_training.loading.assemble import Account, table_rows
@@ -17,7 +17,6 @@ from radscore_training.loading.sources import Source
 from radscore_training.options import Options
 from radscore_training.settings import Split
 
-Mask = NDArray[np.bool_]
 _SIDES = {
     "training": ("training", "train", "discovery", "development"),
     "validation": ("validation", "valid", "val", "test", "testing", "replication", "internal"),

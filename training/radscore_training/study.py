@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from radscore.arrays import Floats
 from radscore.errors import Refusal
 from radscore.model.imaging import Imaging
 from radscore.model.recipe import Recipe
-from radscore_training.cases import Cases, Floats, Rows
+from radscore_training.cases import Cases, Rows
 from radscore_training.fitness import fit_to_score, fit_to_train, require_both_classes
 from radscore_training.fitting.folds import each, fold_numbers, folds_of
 from radscore_training.fitting.predictor import CLINICAL, Predictions, Predictor, Procedure

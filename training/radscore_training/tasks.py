@@ -11,11 +11,10 @@ from radscore.model.bundle import open_bundle
 from radscore.model.manifest import MANIFEST
 from radscore.model.recipe import BUILT_IN, load_recipe
 from radscore.model.roc import auc, auc_interval
-from radscore.report.text import printable
+from radscore.text import listed, printable
 from radscore_training.export.bundle import Naming, write_bundle
 from radscore_training.fitting.predictor import FUSION
 from radscore_training.formulas import validate_formulas
-from radscore_training.loading.clinical import listed
 from radscore_training.options import Options
 from radscore_training.outputs.findings import study_findings
 from radscore_training.outputs.methods import methods

@@ -9,7 +9,7 @@ from radscore.dicom.acquisition import same_b_value
 from radscore.errors import Refusal
 from radscore.model.bundle import Model
 from radscore.model.clinical import encode_clinical
-from radscore.model.imaging import Imaging
+from radscore.model.imaging import ImageSpec, Imaging
 from radscore.model.recipe import Recipe
 from radscore_training.cases import Cases
 from radscore_training.fitness import fit_to_score, require_both_classes
@@ -115,16 +115,19 @@ def measure_alike(ours: Imaging, theirs: Imaging) -> bool:
 
     def settings(imaging: Imaging) -> object:
         images = {
-            name: (spec.sequence, spec.plane, spec.scaling, imaging.steps_of(name))
+            name: (spec.sequence, spec.scaling, imaging.steps_of(name))
             for name, spec in imaging.images.items()
         }
         regions = {n: it.model_dump(exclude={"segments"}) for n, it in imaging.regions.items()}
         return images, regions, imaging.features
 
-    # A cohort's b-value is the one that its scanners reached, such as 995 for 1000.
+    def acquired_alike(one: ImageSpec, other: ImageSpec) -> bool:
+        # A cohort's b-value is the one that its scanners reached, such as 995 for 1000.
+        planes = {one.plane, other.plane} - {None}
+        return len(planes) < 2 and same_b_value(one.b_value or 0, other.b_value or 0)
+
     return settings(ours) == settings(theirs) and all(
-        same_b_value(spec.b_value or 0, theirs.images[name].b_value or 0)
-        for name, spec in ours.images.items()
+        acquired_alike(spec, theirs.images[name]) for name, spec in ours.images.items()
     )
 
 

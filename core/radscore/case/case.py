@@ -34,3 +34,7 @@ class Case:
     # Images that the masks cite and the study lacks. The geometry fits without them, but while
     # they may still come, a service should wait.
     awaited_images: int = 0
+
+    @property
+    def scanner(self) -> str:
+        return next(iter(self.stacks.values())).scanner

@@ -1,16 +1,17 @@
 """Finds each region's current segments on a stack."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from radscore.case import versions
-from radscore.case.stacks import MAX_LISTED, listed
+from radscore.case.stacks import described
 from radscore.dicom.pairing import ImagesMissing, Pairing, pair
 from radscore.dicom.segment import Segment
 from radscore.dicom.stack import Stack
 from radscore.dicom.study import Study
 from radscore.errors import Incomplete, Refusal
 from radscore.model.imaging import RegionSpec
+from radscore.text import listed
 from radscore.volume import Volume
 
 MAX_SEGMENTS = 100
@@ -19,12 +20,10 @@ MAX_SEGMENTS = 100
 class Contours:
     """The contours of one study. Each is paired and painted at most once, and only if needed."""
 
-    def __init__(self, study: Study, ignored: Collection[str]) -> None:
+    def __init__(self, study: Study) -> None:
         self.study = study
-        self.files = versions.unreplaced(study, ignored)
-        self.damaged = [
-            it for it in study.mask_files if it.instance.damage and it.uid not in ignored
-        ]
+        self.files = versions.unreplaced(study)
+        self.damaged = [it for it in study.mask_files if it.instance.damage]
         self._pairings: dict[Segment, Pairing | Refusal] = {}
         self._masks: dict[tuple[Segment, Stack], Volume] = {}
 
@@ -91,7 +90,7 @@ class Contours:
             if isinstance(problem := self.pairing(segment), Refusal):
                 return problem
         needed = f", and the model needs it on {stacks[0].name}" if stacks else ""
-        return Incomplete(f"The segment {what} was drawn on {listed(elsewhere)}{needed}.")
+        return Incomplete(f"The segment {what} was drawn on {described(elsewhere)}{needed}.")
 
     def _is_on(self, segment: Segment, stack: Stack) -> bool:
         pairing = self.pairing(segment)
@@ -125,6 +124,4 @@ class Contours:
 
 
 def _labels(segments: Sequence[Segment]) -> str:
-    labels = list(dict.fromkeys(f'"{segment.label}"' for segment in segments))
-    more = f" and {len(labels) - MAX_LISTED} more" if len(labels) > MAX_LISTED else ""
-    return ", ".join(labels[:MAX_LISTED]) + more or "none"
+    return listed(list(dict.fromkeys(f'"{segment.label}"' for segment in segments))) or "none"

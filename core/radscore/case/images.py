@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
+from radscore.arrays import Mask
 from radscore.dicom.stack import Stack
 from radscore.dicom.voxels import Scaling
 from radscore.errors import Refusal
+from radscore.preprocess.regions import is_blank
 from radscore.volume import Volume
 
 # What takes each unit that scanners use to 10^-6 mm^2/s.
@@ -25,7 +26,7 @@ _SAMPLE_SIZE = 200_000
 class Image:
     stack: Stack
     volume: Volume
-    unscanned: NDArray[np.bool_] | None
+    unscanned: Mask | None
     scaling: str
 
     def within_field(self, mask: Volume) -> Volume:
@@ -35,13 +36,11 @@ class Image:
         return mask_fault(mask, self.unscanned, self._blank, self.stack.name)
 
     @cached_property
-    def _blank(self) -> NDArray[np.bool_]:
+    def _blank(self) -> Mask:
         return blank_slices(self.volume)
 
 
-def mask_fault(
-    mask: Volume, unscanned: NDArray[np.bool_] | None, blank: NDArray[np.bool_], image: str
-) -> str | None:
+def mask_fault(mask: Volume, unscanned: Mask | None, blank: Mask, image: str) -> str | None:
     """Continues a sentence about a mask on the image's grid."""
     slices = np.flatnonzero(mask.array.any(axis=(1, 2)))
     if not len(slices):
@@ -56,12 +55,11 @@ def mask_fault(
     return None
 
 
-def blank_slices(volume: Volume) -> NDArray[np.bool_]:
-    # The middle row settles it for nearly every slice.
-    return np.array([not (np.ptp(it[len(it) // 2]) or np.ptp(it)) for it in volume.array])
+def blank_slices(volume: Volume) -> Mask:
+    return np.array(list(map(is_blank, volume.array)))
 
 
-def without_fill(mask: Volume, blank: NDArray[np.bool_]) -> Volume:
+def without_fill(mask: Volume, blank: Mask) -> Volume:
     """Drops a sliver of the mask that lies on the zero fill of an earlier resampling."""
     filled = np.zeros(len(blank), bool)
     for step in (1, -1):

@@ -1,8 +1,8 @@
 """Chooses the stacks and segments that a model takes, or says every reason why it cannot."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
-from radscore.case.case import Case, Drawn, Lesion
+from radscore.case.case import Case, Drawn
 from radscore.case.contours import Contours
 from radscore.case.images import load_image
 from radscore.case.lesions import gather_lesions
@@ -15,17 +15,10 @@ from radscore.errors import Incomplete, Refusal
 from radscore.model.imaging import Imaging
 from radscore.model.scope import Scope
 
-__all__ = ["Case", "Lesion", "select_case", "select_stacks"]
 
-
-def select_case(
-    study: Study, scope: Scope, imaging: Imaging, ignored_masks: Collection[str] = ()
-) -> Case:
-    """Raises Incomplete only if more data could lift every objection.
-
-    `ignored_masks` are the SOP Instance UIDs of mask files that a person has ruled out.
-    """
-    contours = Contours(study, ignored_masks)
+def select_case(study: Study, scope: Scope, imaging: Imaging) -> Case:
+    """Raises Incomplete only if more data could lift every objection."""
+    contours = Contours(study)
     stacks, problems = _choose_stacks(study, scope, imaging, contours)
     found: dict[Drawn, list[Segment]] = {}
     for name, image in imaging.drawn():
@@ -53,7 +46,7 @@ def select_case(
 
 def select_stacks(study: Study, scope: Scope, imaging: Imaging) -> dict[str, Stack]:
     """The images that can be told already, with or without contours."""
-    return _choose_stacks(study, scope, imaging, Contours(study, ()))[0]
+    return _choose_stacks(study, scope, imaging, Contours(study))[0]
 
 
 def _choose_stacks(

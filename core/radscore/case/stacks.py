@@ -8,6 +8,7 @@ from radscore.dicom.stack import Stack
 from radscore.errors import Refusal
 from radscore.model.imaging import ImageSpec
 from radscore.model.scope import Scope
+from radscore.text import listed
 
 MAX_LISTED = 8
 
@@ -33,9 +34,8 @@ def taken_for(stack: Stack) -> str:
     return " ".join(words).replace(UNSTATED, " (contrast not stated)")
 
 
-def listed(stacks: Sequence[Stack]) -> str:
-    more = f", and {len(stacks) - MAX_LISTED} more" if len(stacks) > MAX_LISTED else ""
-    return ", ".join(f"{it.name}, taken for {taken_for(it)}" for it in stacks[:MAX_LISTED]) + more
+def described(stacks: Sequence[Stack]) -> str:
+    return listed([f"{it.name}, taken for {taken_for(it)}" for it in stacks], MAX_LISTED)
 
 
 def absence(stacks: Sequence[Stack], spec: ImageSpec) -> str:
@@ -43,7 +43,7 @@ def absence(stacks: Sequence[Stack], spec: ImageSpec) -> str:
         return "The study has no CT or MR images."
     unsure = any((stack.sequence or "").endswith(UNSTATED) for stack in stacks)
     hint = " Where headers do not state the contrast, a site's sequence rule can." * unsure
-    return f"The model needs {wanted(spec)}, and the study has only {listed(stacks)}.{hint}"
+    return f"The model needs {wanted(spec)}, and the study has only {described(stacks)}.{hint}"
 
 
 def misfits(stack: Stack, scope: Scope) -> list[str]:
@@ -81,7 +81,7 @@ def choose(candidates: Sequence[Stack], spec: ImageSpec, scope: Scope) -> Stack:
     first, *others = (stack for stack in inside if stack.preference == best)
     if not all(_are_copies(first, other) for other in others):
         raise Refusal(
-            f"Several series could be the model's {wanted(spec)}: {listed([first, *others])}. "
+            f"Several series could be the model's {wanted(spec)}: {described([first, *others])}. "
             "Send only one, or add a 'prefer' rule to the site's sequence rules."
         )
     return first

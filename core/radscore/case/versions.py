@@ -1,15 +1,15 @@
 """Which mask files are current. Versions are never merged: a newer file replaces an older whole."""
 
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from itertools import combinations, permutations
 
 import numpy as np
 
 from radscore.dicom.fields import Damaged
 from radscore.dicom.segment import MaskFile, Segment
-from radscore.dicom.splitting import group_by
 from radscore.dicom.study import Study
 from radscore.errors import Refusal
+from radscore.grouping import group_by
 from radscore.volume import Volume
 
 MAX_MASK_FILES = 500
@@ -27,10 +27,10 @@ def is_newer(first: MaskFile, second: MaskFile) -> bool:
     return tuple(moment - ahead for moment in first.created) > second.created
 
 
-def unreplaced(study: Study, ignored: Collection[str]) -> dict[MaskFile, list[Segment]]:
+def unreplaced(study: Study) -> dict[MaskFile, list[Segment]]:
     """The readable files, less copies and those that another replaces by its UID."""
     segments = group_by(study.segments, lambda segment: segment.file)
-    readable = [it for it in study.mask_files if not it.instance.damage and it.uid not in ignored]
+    readable = [it for it in study.mask_files if not it.instance.damage]
     replaced = {uid for file in readable for uid in file.predecessors - {file.uid}}
     kept = []
     for uid, files in group_by(readable, lambda file: file.uid).items():

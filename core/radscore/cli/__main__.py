@@ -1,6 +1,6 @@
 import sys
 
-from radscore.cli.main import main
+from radscore.cli.main import run
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run())

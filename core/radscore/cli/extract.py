@@ -2,6 +2,7 @@ import sys
 from pathlib import Path
 
 from radscore.errors import Refusal, WrongUsage
+from radscore.text import printable
 
 
 def extract(
@@ -84,11 +85,10 @@ def _extract_cohort(
     rules: Path | None,
     workers: int | None,
 ) -> None:
-    from radscore.dicom.sequences import SequenceRules
+    from radscore.dicom.rules import SequenceRules
     from radscore.model.recipe import load_recipe
     from radscore.pipeline.cohort import extract_cohort
     from radscore.pipeline.feature_table import record_path, write_feature_table
-    from radscore.report.text import printable
 
     cohort = extract_cohort(
         file,

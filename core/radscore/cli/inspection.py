@@ -10,18 +10,20 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from radscore.case.case import Case
 from radscore.case.contours import Contours
 from radscore.case.images import load_image
-from radscore.case.select import Case, select_case, select_stacks
+from radscore.case.select import select_case, select_stacks
 from radscore.case.stacks import taken_for, wanted
 from radscore.dicom.pairing import pair
+from radscore.dicom.rules import SequenceRules
 from radscore.dicom.segment import Segment
-from radscore.dicom.sequences import SequenceRules
 from radscore.dicom.stack import Stack
 from radscore.dicom.study import Study, files_under, nothing_usable, survey
 from radscore.errors import Refusal
 from radscore.model.imaging import RegionSpec
 from radscore.report.overlay import COLOURS, draw_sheet
+from radscore.text import listed
 from radscore.volume import Volume
 
 if TYPE_CHECKING:
@@ -111,9 +113,9 @@ def _placed(segment: Segment, study: Study) -> tuple[Text, Text]:
         pairing = pair(segment, study.stacks, study.mask_files)
     except Refusal as refusal:
         return _plain(str(refusal), "red"), Text()
-    more = f" and {len(pairing.stacks) - 1} more" if len(pairing.stacks) > 1 else ""
+    stacks = listed([it.name for it in pairing.stacks], 1)
     lacking = f", and {pairing.awaited} that are not here" if pairing.awaited else ""
-    drawn_on = _plain(f"{pairing.stacks[0].name}{more}: {pairing.why}{lacking}")
+    drawn_on = _plain(f"{stacks}: {pairing.why}{lacking}")
     try:
         mask = segment.mask_on(pairing.stacks[0])
     except Refusal as refusal:
@@ -127,15 +129,13 @@ def _placed(segment: Segment, study: Study) -> tuple[Text, Text]:
 
 def _is_replaced(segment: Segment, stack: Stack, study: Study) -> bool:
     try:
-        return segment not in Contours(study, ()).current(
-            RegionSpec(segments=(segment.label,)), stack
-        )
+        return segment not in Contours(study).current(RegionSpec(segments=(segment.label,)), stack)
     except Refusal:
         return False
 
 
 def _show_model(console: Console, study: Study, model: "Model") -> Case | None:
-    from radscore.pipeline.score import imaging_of
+    from radscore.model.bundle import imaging_of
 
     manifest, imaging = model.manifest, imaging_of(model)
     console.print(_plain(f"Model {manifest.name} {manifest.version}", "bold"))

@@ -1,5 +1,6 @@
 """Finds the subcommands and turns their outcome into an exit status."""
 
+import gc
 import sys
 from collections.abc import Sequence
 from importlib.metadata import entry_points, version
@@ -38,3 +39,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     return DONE
+
+
+def run() -> int:
+    """`main`, as the whole of a process."""
+    # Searching the libraries' objects for garbage, as they load and at the end, takes a fifth of
+    # a short command's time.
+    gc.set_threshold(20_000)
+    try:
+        return main()
+    finally:
+        gc.freeze()

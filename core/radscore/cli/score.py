@@ -37,7 +37,7 @@ def score(
     """
     import json
 
-    from radscore.dicom.sequences import SequenceRules
+    from radscore.dicom.rules import SequenceRules
     from radscore.dicom.study import read_folder
     from radscore.pipeline.score import assess
     from radscore.pipeline.selfcheck import load_model
@@ -72,8 +72,8 @@ def score(
 
 
 def _clinical_values(settings: list[str], model: "Model") -> "Clinical":
-    from radscore.model.clinical import name_key
-    from radscore.pipeline.score import Given
+    from radscore.model.clinical import Given
+    from radscore.text import name_key
 
     inputs = {name_key(it.name): it for it in model.manifest.clinical if not it.from_mask}
     values: dict[str, Given] = {}

@@ -4,9 +4,9 @@ import re
 
 from radscore.dicom import acquisition
 from radscore.dicom.frames import CONTRAST_PROFILE, Frame
+from radscore.dicom.rules import Fact
 from radscore.dicom.stack import Stack
 
-Fact = str | float | bool | None
 DAY = 86_400
 
 # What enhanced MR states in attributes of their own, as classic Scanning Sequence values.

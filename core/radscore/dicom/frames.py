@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
+from radscore.arrays import Floats
 from radscore.dicom.fields import NO_FIELDS, Damaged, Fields
 from radscore.dicom.files import Instance
 
@@ -52,7 +52,7 @@ class Layout:
     orientation: tuple[float, ...]
 
     @cached_property
-    def axes(self) -> NDArray[np.float64]:
+    def axes(self) -> Floats:
         """Unit vectors as columns: along a row, down a column, and the normal."""
         along, down = np.reshape(self.orientation, (2, 3))
         normal = np.cross(along, down)

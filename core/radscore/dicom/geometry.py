@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from radscore.arrays import Floats
 from radscore.dicom.frames import Frame
 from radscore.errors import Incomplete, Refusal
 from radscore.volume import Grid
@@ -22,7 +22,7 @@ MAX_TILT_DEGREES = 35.0
 class Placement:
     grid: Grid
     # For a tilted stack: where each slice's first pixel lies on the grid, as column and row.
-    shifts: NDArray[np.float64] | None = None
+    shifts: Floats | None = None
     tilt_degrees: float = 0.0
 
 
@@ -57,7 +57,7 @@ def place(slices: Sequence[Frame], name: str) -> Placement:
     return Placement(grid, shifts, tilt)
 
 
-def _even_step(heights: NDArray[np.float64], first: Frame, name: str) -> float:
+def _even_step(heights: Floats, first: Frame, name: str) -> float:
     steps = np.diff(heights)
     step = float(heights[-1] / len(steps))
     tolerance = max(STEP_TOLERANCE * step, ROUNDING_MM)

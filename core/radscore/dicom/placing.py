@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import product
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from radscore.arrays import Floats, Mask
 from radscore.dicom.fields import Damaged
 from radscore.dicom.frames import Frame
 from radscore.dicom.geometry import MAX_VOXELS
@@ -23,13 +23,13 @@ TOLERANCE = 0.1
 class Sheets:
     """The frames that are not empty, each cut down to its bounding box."""
 
-    pixels: list[NDArray[np.bool_]]
+    pixels: list[Mask]
     # The patient coordinates of each sheet's first pixel.
-    corners: NDArray[np.float64]
+    corners: Floats
     frames: Sequence[Frame]
 
     @classmethod
-    def from_frames(cls, frames: Sequence[Frame], pixels: Iterable[NDArray[np.bool_]]) -> Self:
+    def from_frames(cls, frames: Sequence[Frame], pixels: Iterable[Mask]) -> Self:
         if len(by_layout(frames)) > 1:
             raise Damaged("the frames of one segment differ in orientation or pixel spacing")
         kept, corners, size = [], [], 0
@@ -54,7 +54,7 @@ class Sheets:
             and bool(np.abs(places - places.round()).max() <= TOLERANCE)
         )
 
-    def paint(self, grid: Grid) -> NDArray[np.bool_]:
+    def paint(self, grid: Grid) -> Mask:
         mask = np.zeros(grid.shape, bool)
         if not self.pixels:
             return mask
@@ -71,7 +71,7 @@ class Sheets:
             _sample(mask, grid, *self._as_volume())
         return mask
 
-    def _moves(self, grid: Grid) -> NDArray[np.float64]:
+    def _moves(self, grid: Grid) -> Floats:
         """What one step along a row and down a column are in the grid's indices, as columns."""
         return np.asarray(np.linalg.solve(grid.steps, _steps(self.frames[0])), float)
 
@@ -95,7 +95,7 @@ class Sheets:
         thickness = self.frames[0].number("SliceThickness") or step
         return not (step and thickness and min(step, thickness) > 1.5 * grid.spacing[2])
 
-    def _heights(self) -> NDArray[np.float64]:
+    def _heights(self) -> Floats:
         heights = self.corners @ self.frames[0].layout.axes[:, 2]
         return np.asarray(heights - heights.min())
 
@@ -114,7 +114,7 @@ class Sheets:
             if outside.any():
                 raise Misplaced.beyond_slices() if outside[:, 2].any() else Misplaced.beyond_edge()
 
-    def _copy(self, mask: NDArray[np.bool_], grid: Grid) -> None:
+    def _copy(self, mask: Mask, grid: Grid) -> None:
         along, down = self._moves(grid).round().astype(int).T
         places = grid.to_index(self.corners).round().astype(int)
         for sheet, place in zip(self.pixels, places, strict=True):
@@ -123,13 +123,13 @@ class Sheets:
             turned = sheet[:: down.sum(), :: along.sum()]
             mask[z, top : bottom + 1, left : right + 1] |= turned if along[0] else turned.T
 
-    def _grid(self, array: NDArray[np.bool_], origin: NDArray[np.float64], step: float) -> Grid:
+    def _grid(self, array: Mask, origin: Floats, step: float) -> Grid:
         layout = self.frames[0].layout
         return Grid(
             array.shape[::-1], (*layout.spacing, step), tuple(origin), tuple(layout.axes.flat)
         )
 
-    def _as_volume(self) -> tuple[NDArray[np.bool_], Grid]:
+    def _as_volume(self) -> tuple[Mask, Grid]:
         step = self._stated_step() or self._evident_step()
         unit = self._grid(self.pixels[0][None], self.corners[0], step)
         exact = unit.to_index(self.corners)
@@ -156,27 +156,27 @@ class Sheets:
         return float(steps[steps < 1.02 * steps.min()].mean())
 
 
-def _steps(frame: Frame) -> NDArray[np.float64]:
+def _steps(frame: Frame) -> Floats:
     return frame.layout.axes[:, :2] * frame.layout.spacing
 
 
-def _outside(places: NDArray[np.float64], grid: Grid) -> NDArray[np.bool_]:
+def _outside(places: Floats, grid: Grid) -> Mask:
     return np.asarray((places < -0.501) | (places > np.array(grid.size) - 0.499))
 
 
-def _on_steps(heights: NDArray[np.float64], step: float) -> bool:
+def _on_steps(heights: Floats, step: float) -> bool:
     return bool(np.abs(heights / step - (heights / step).round()).max() <= TOLERANCE)
 
 
 def _sample(
-    mask: NDArray[np.bool_],
+    mask: Mask,
     grid: Grid,
-    source: NDArray[np.bool_],
+    source: Mask,
     own: Grid,
     only: int | None = None,
 ) -> None:
     """Gives each voxel of the grid the value of the source voxel that its centre lies in."""
-    box = grid.to_index(own.to_patient(list(product(*((-0.5, n - 0.5) for n in own.size)))))
+    box = grid.to_index(own.corners)
     low = np.maximum(np.floor(box.min(axis=0)), 0).astype(int)
     high = np.minimum(np.ceil(box.max(axis=0)) + 1, grid.size).astype(int)
     # A centre on a boundary goes to the same side of the patient however the source is stored.

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
+from radscore.arrays import Floats, Mask
 from radscore.dicom.fields import Damaged, Fields
 from radscore.dicom.frames import MAX_COORDINATE_MM
 from radscore.dicom.segment import (
@@ -18,7 +18,7 @@ from radscore.dicom.segment import (
     citations,
     read_code,
 )
-from radscore.dicom.splitting import group_by
+from radscore.grouping import group_by
 from radscore.volume import Grid
 
 CLOSED = ("CLOSED_PLANAR", "CLOSEDPLANAR_XOR")
@@ -34,7 +34,7 @@ class Contours:
     items: list[Fields]
 
     @cached_property
-    def polygons(self) -> dict[Fields, NDArray[np.float64]]:
+    def polygons(self) -> dict[Fields, Floats]:
         """The contours that enclose an area. Points and lines do not."""
         polygons = {}
         for item in self.items:
@@ -77,13 +77,13 @@ class Contours:
             return False
         return True
 
-    def paint(self, grid: Grid) -> NDArray[np.bool_]:
+    def paint(self, grid: Grid) -> Mask:
         mask = np.zeros(grid.shape, bool)
         for z, polygons in self._by_slice(grid).items():
             _fill(mask[z], polygons)
         return mask
 
-    def _by_slice(self, grid: Grid) -> dict[int, list[NDArray[np.float64]]]:
+    def _by_slice(self, grid: Grid) -> dict[int, list[Floats]]:
         # A contour that is written twice would cancel itself.
         distinct = list({points.tobytes(): points for points in self.polygons.values()}.values())
         if not distinct:
@@ -138,7 +138,7 @@ def _roi_number(item: Fields) -> int:
     return item.integer("ReferencedROINumber", -1)
 
 
-def _fill(plane: NDArray[np.bool_], polygons: list[NDArray[np.float64]]) -> None:
+def _fill(plane: Mask, polygons: list[Floats]) -> None:
     """Finds where the outlines cross each row of centres, and fills between pairs of crossings."""
     x0, y0 = np.concatenate(polygons).T
     x1, y1 = np.concatenate([part for it in polygons for part in (it[1:], it[:1])]).T

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from radscore.arrays import Mask
 from radscore.dicom.fields import Damaged
 from radscore.dicom.frames import Frame, frames_of
 from radscore.dicom.pixels import has_lossy_syntax, stored_frames
 from radscore.dicom.placing import Sheets
 from radscore.dicom.segment import Citation, MaskFile, Point, Segment, citations, read_code
-from radscore.dicom.splitting import group_by
+from radscore.grouping import group_by
 from radscore.volume import Grid
 
 # A fractional voxel is inside from this share of the declared maximum.
@@ -52,14 +53,14 @@ class SegmentFrames:
     def lies_on(self, grid: Grid) -> bool:
         return self.sheets.share_lattice(grid)
 
-    def paint(self, grid: Grid) -> NDArray[np.bool_]:
+    def paint(self, grid: Grid) -> Mask:
         return self.sheets.paint(grid)
 
     @cached_property
     def sheets(self) -> Sheets:
         return Sheets.from_frames(self.frames, self._inside())
 
-    def _inside(self) -> Iterator[NDArray[np.bool_]]:
+    def _inside(self) -> Iterator[Mask]:
         if self.kind == "BINARY":
             return (stored.astype(bool) for stored in self._stored())
         if self.kind == "LABELMAP":

@@ -1,22 +1,22 @@
 """A segment: one region of a SEG or RTSTRUCT file, and what it says about its images."""
 
 import re
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
-from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 from pydicom.dataset import Dataset
 
+from radscore.arrays import Mask
 from radscore.dicom.acquisition import seconds_of_day
 from radscore.dicom.fields import Damaged, Fields
 from radscore.dicom.files import Instance
 from radscore.dicom.stack import Stack
 from radscore.errors import Incomplete, Refusal
+from radscore.text import matches_any
 from radscore.volume import Grid, Volume
 
 # An image by its SOP Instance UID, and the index of a frame in it if one is named.
@@ -37,7 +37,7 @@ class Code:
 class Shape(Protocol):
     """The geometry of a segment. Its refusals continue a sentence that starts with its name."""
 
-    def paint(self, grid: Grid) -> NDArray[np.bool_]: ...
+    def paint(self, grid: Grid) -> Mask: ...
 
     def lies_on(self, grid: Grid) -> bool:
         """Whether it has this grid's own planes and, if it has pixels, its pixel lattice."""
@@ -155,14 +155,11 @@ class Segment:
     def name(self) -> str:
         return f'"{self.label}" in {self.file.name}'
 
-    def matches(self, patterns: Iterable[str]) -> bool:
+    def matches(self, patterns: Collection[str]) -> bool:
         """By label, with * and ? as wildcards and in any case; by code; or by tracking UID."""
-        label = self.label.casefold()
-        return any(
-            fnmatchcase(label, pattern.strip().casefold().replace("[", "[[]"))
-            or (self.code is not None and pattern.casefold() == str(self.code).casefold())
-            or pattern == self.tracking_uid
-            for pattern in patterns
+        code = self.code and str(self.code).casefold()
+        return matches_any(self.label, patterns) or any(
+            pattern.casefold() == code or pattern == self.tracking_uid for pattern in patterns
         )
 
     def mask_on(self, target: Stack | Grid) -> Volume:

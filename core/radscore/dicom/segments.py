@@ -11,8 +11,6 @@ from radscore.dicom.seg import read_segmentation
 from radscore.dicom.segment import MaskFile, Segment
 from radscore.errors import Refusal
 
-__all__ = ["MASK_CLASSES", "Segment", "read_segments", "segments_of"]
-
 LABEL_MAP_STORAGE = "1.2.840.10008.5.1.4.1.1.66.7"
 MASK_CLASSES = (uid.SegmentationStorage, LABEL_MAP_STORAGE, uid.RTStructureSetStorage)
 

@@ -1,21 +1,18 @@
 """Sorts the frames of a series into stacks: one kind of picture, one frame at each position."""
 
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 
 from radscore.dicom import acquisition
 from radscore.dicom.acquisition import PHILIPS_MR
 from radscore.dicom.frames import Frame, Layout
+from radscore.grouping import group_by
 
 SAME_POSITION_MM = 0.01
 MAX_LAYOUTS = 64
-T = TypeVar("T")
-K = TypeVar("K", bound=Hashable)
 
 
 @dataclass(frozen=True)
@@ -30,13 +27,6 @@ class Part:
     diffusion: bool = False
     # Its place among repeated acquisitions of the same slices, from 1.
     phase: int | None = None
-
-
-def group_by(things: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
-    groups = defaultdict(list)
-    for thing in things:
-        groups[key(thing)].append(thing)
-    return dict(groups)
 
 
 def by_position(frames: Sequence[Frame]) -> list[list[Frame]]:

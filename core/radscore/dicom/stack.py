@@ -8,16 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 from pydicom.dataset import Dataset
 
+from radscore.arrays import Mask
 from radscore.dicom import voxels
 from radscore.dicom.frames import Frame
 from radscore.dicom.geometry import Placement, place
 from radscore.dicom.pixels import is_lossy
+from radscore.dicom.rules import PLANES
 from radscore.dicom.splitting import Part, by_position
 from radscore.dicom.voxels import Scaling
 from radscore.errors import Incomplete, Refusal
 from radscore.volume import Grid, Volume
-
-PLANES = ("sagittal", "coronal", "axial")
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,9 +144,7 @@ class Stack:
             return self.load_without_padding(convention)[0]
         return Volume(self._values(convention), self.grid)
 
-    def load_without_padding(
-        self, convention: Scaling = "rescale"
-    ) -> tuple[Volume, NDArray[np.bool_] | None]:
+    def load_without_padding(self, convention: Scaling = "rescale") -> tuple[Volume, Mask | None]:
         """The volume with air where nothing was scanned, and those voxels if there are any."""
         placement, is_ct = self.placement, self.modality == "CT"
         array = self._values(convention)

@@ -13,12 +13,14 @@ from radscore.dicom.acquisition import image_type
 from radscore.dicom.fields import Damaged
 from radscore.dicom.files import Instance, SetAside, read_instance
 from radscore.dicom.frames import Frame, frames_of
+from radscore.dicom.rules import SequenceRules
 from radscore.dicom.segment import MaskFile, Segment
 from radscore.dicom.segments import MASK_CLASSES, segments_of
-from radscore.dicom.sequences import SequenceRules, identify
-from radscore.dicom.splitting import SAME_POSITION_MM, Part, by_layout, by_position, group_by, split
+from radscore.dicom.sequences import identify
+from radscore.dicom.splitting import SAME_POSITION_MM, Part, by_layout, by_position, split
 from radscore.dicom.stack import Stack
 from radscore.errors import Refusal
+from radscore.grouping import group_by
 
 MAX_FILES = 200_000
 IMAGE_CLASSES = (

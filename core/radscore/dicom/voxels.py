@@ -6,11 +6,12 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from radscore.arrays import Mask
 from radscore.dicom.frames import Frame
 from radscore.dicom.geometry import Placement
 from radscore.dicom.pixels import stored_bits, stored_frames, stored_type
-from radscore.dicom.splitting import group_by
 from radscore.errors import Refusal
+from radscore.grouping import group_by
 
 # "philips-fp" also undoes the gain that Philips scanners choose for each series.
 Scaling = Literal["rescale", "philips-fp"]
@@ -60,7 +61,7 @@ def philips_gains(slices: Sequence[Frame]) -> list[float] | None:
 
 def without_padding(
     array: NDArray[Any], slices: Sequence[Frame] = ()
-) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
+) -> tuple[NDArray[Any], Mask | None]:
     """A CT with air outside its scan circle, and those voxels if there are any.
 
     The array may be changed in place. Without the slices' headers, only its corners tell.

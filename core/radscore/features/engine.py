@@ -1,7 +1,6 @@
 """Computes the features that are asked for, and only the filters and matrices that they need."""
 
 import logging
-import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -19,23 +18,18 @@ from radscore.features.parameters import Parameters
 from radscore.features.prepare import lay_out, resegment
 from radscore.features.region import Once, Region, Sample
 from radscore.features.settings import ImageSettings
+from radscore.runtime.cores import usable_cores
 from radscore.volume import Volume
 
 # Changes whenever a feature's value may.
 ENGINE_VERSION = "1"
 
-# More threads than this gain little, and each holds a filtered image.
-_MAX_THREADS = 8
 
 # The wanted features of each class.
 _Wanted = dict[str, set[str]]
 _Task = Callable[[], dict[str, float]]
 
 _log = logging.getLogger(__name__)
-
-
-def feature_names(parameters: Parameters) -> list[str]:
-    return list(parameters.names)
 
 
 def compute_features(
@@ -48,7 +42,7 @@ def compute_features(
     *,
     skip_thin: bool = False,
 ) -> dict[str, float]:
-    """The wanted features, or all, in the order of `feature_names`; NaN where one is undefined.
+    """The wanted features, or all, in the parameters' order; NaN where one is undefined.
 
     An image too thin for a filter is refused or, with `skip_thin`, goes without its features.
     """
@@ -61,13 +55,8 @@ def compute_features(
         from radscore.features.reference import compute_with_pyradiomics
 
         return compute_with_pyradiomics(image, mask, parameters, names)
-    values = _compute(image, mask, parameters, names, threads or _cores(), skip_thin)
+    values = _compute(image, mask, parameters, names, threads or usable_cores(), skip_thin)
     return {name: values[name] for name in names if name in values}
-
-
-def _cores() -> int:
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(usable or 1, _MAX_THREADS)
 
 
 def _compute(

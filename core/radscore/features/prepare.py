@@ -10,14 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from radscore.arrays import Floats, Mask
 from radscore.errors import Refusal
 from radscore.features import regrid
 from radscore.features.limits import MAX_IMAGE_VOXELS, check_box
-from radscore.features.region import Box, bounding_box, grown
 from radscore.features.settings import Settings
+from radscore.preprocess.boxes import Box, bounding_box, grown
 from radscore.volume import Grid, Volume
-
-Mask = NDArray[np.bool_]
 
 # Run lengths are counted in 16 bits.
 _MAX_SIDE = 65_000
@@ -164,7 +163,7 @@ def _finite(array: NDArray[Any]) -> NDArray[Any]:
     return array
 
 
-def _corners(low: list[float], high: list[float]) -> NDArray[np.float64]:
+def _corners(low: list[float], high: list[float]) -> Floats:
     return np.array(list(itertools.product(*zip(low, high, strict=True))), float)
 
 

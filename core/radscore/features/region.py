@@ -10,13 +10,13 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from radscore.arrays import Floats, Mask
 from radscore.errors import Refusal
 from radscore.features.limits import MAX_GREY_LEVELS
 from radscore.features.settings import ImageSettings
+from radscore.preprocess.boxes import Box
 from radscore.runtime.jit import kernel
 
-Box = tuple[slice, ...]
-Floats = NDArray[np.float64]
 # Unsigned, which spares the kernels a test for negative indices.
 Indices = NDArray[np.uint32]
 Levels = NDArray[np.uint16]
@@ -42,23 +42,6 @@ class Once(Generic[T]):
             return self._value
 
 
-def bounding_box(mask: NDArray[np.bool_]) -> Box | None:
-    slices = np.flatnonzero(mask.any(axis=(1, 2)))
-    if not len(slices):
-        return None
-    shadow = np.asarray(mask[slices[0] : slices[-1] + 1].any(axis=0))
-    rows, columns = np.flatnonzero(shadow.any(axis=1)), np.flatnonzero(shadow.any(axis=0))
-    return tuple(slice(int(along[0]), int(along[-1]) + 1) for along in (slices, rows, columns))
-
-
-def grown(box: Box, margin: int, shape: tuple[int, ...]) -> Box:
-    """The box with a margin, as far as the array reaches."""
-    return tuple(
-        slice(max(part.start - margin, 0), min(part.stop + margin, size))
-        for part, size in zip(box, shape, strict=True)
-    )
-
-
 @cache
 def directions(distances: tuple[int, ...], flat_axis: int | None) -> NDArray[np.int64]:
     """The z, y, x moves to the neighbours at these distances that come later in the array."""
@@ -80,9 +63,7 @@ class Region:
     With the border, a neighbour is always a fixed offset away in the flattened array.
     """
 
-    def __init__(
-        self, inside: NDArray[np.bool_], box: Box, spacing: tuple[float, ...], border: int
-    ) -> None:
+    def __init__(self, inside: Mask, box: Box, spacing: tuple[float, ...], border: int) -> None:
         self.inside = inside
         self.box = box
         self.spacing = np.array(spacing[::-1])

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from radscore.arrays import Floats, Mask
 from radscore.errors import Refusal
 from radscore.features.limits import check_box
-from radscore.features.region import Box, Floats
 from radscore.features.settings import Settings
+from radscore.preprocess.boxes import Box
 from radscore.preprocess.resample import (
     Interpolator,
     axis_positions,
@@ -71,7 +72,7 @@ def target_grid(grid: Grid, box: Box, spacing: Floats, settings: Settings) -> Gr
     )
 
 
-def regrid_mask(mask: Volume, grid: Grid, settings: Settings) -> NDArray[np.bool_]:
+def regrid_mask(mask: Volume, grid: Grid, settings: Settings) -> Mask:
     if settings.mask_interpolator == "linear":
         return resample(mask, grid, "linear").array
     positions = axis_positions(mask.grid, grid)
@@ -100,8 +101,8 @@ def regrid_image(image: Volume, grid: Grid, settings: Settings) -> NDArray[Any]:
     return resample_with_itk(image, grid, method, keep_type=True)
 
 
-def _near_whole(values: Floats) -> NDArray[np.bool_]:
-    near: NDArray[np.bool_] = abs(values - np.rint(values)) < 1e-7
+def _near_whole(values: Floats) -> Mask:
+    near: Mask = abs(values - np.rint(values)) < 1e-7
     return near
 
 

@@ -10,12 +10,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from radscore.arrays import Floats, Mask
 from radscore.errors import Refusal
 from radscore.model import manifest as layout
-from radscore.model.clinical import ClinicalValue, encode_clinical, parse_clinical, plain
+from radscore.model.clinical import ClinicalValue, encode_clinical, parse_clinical
 from radscore.model.graphs import ERRORS, Graphs
+from radscore.model.imaging import Imaging
 from radscore.model.manifest import CohortSummary, Manifest
-from radscore.model.shapley import Floats, shapley_values
+from radscore.model.shapley import BUDGET, shapley_values
+from radscore.text import plain
 
 RAD_SCORE = "Rad-score"
 MAX_FILE_BYTES = 500_000_000
@@ -97,15 +100,26 @@ class Model:
         self, features: Mapping[str, float], scanner: str | None = None
     ) -> dict[str, float]:
         """Each feature's Shapley value in the Rad-score, against typical cases on that scanner."""
-        place = self.scanner_places([scanner])
-        typical = self.cohort.typical
+        parts = self.rad_score_shares(features, scanner)
+        return dict(zip(self.manifest.features, parts.tolist(), strict=True))
+
+    def rad_score_shares(
+        self,
+        features: Mapping[str, float],
+        scanner: str | None,
+        groups: NDArray[np.intp] | None = None,
+        budget: int = BUDGET,
+    ) -> Floats:
+        """`groups` gives each feature's group, which then gets one value."""
+        place, typical = self.scanner_places([scanner]), self.cohort.typical
         alike = [case for case in typical if self.scanner_places([case.scanner]) == place]
-        parts = shapley_values(
+        return shapley_values(
             lambda rows: self.graphs.signature(rows, place.repeat(len(rows)))[0],
             self._row(features),
             np.array([case.features for case in alike]),
+            groups,
+            budget,
         )
-        return dict(zip(self.manifest.features, parts.tolist(), strict=True))
 
     def unlike_training(self, features: Mapping[str, float]) -> str | None:
         """Says so if more features are far outside the training range than is usual within it."""
@@ -142,7 +156,29 @@ class Model:
         return row
 
 
-def far_outside(values: Floats, lowest: Floats, highest: Floats) -> NDArray[np.bool_]:
+def imaging_of(model: Model) -> Imaging:
+    """Refuses a model that cannot tell which images it is for."""
+    manifest = model.manifest
+    if manifest.imaging is None:
+        raise Refusal(
+            f"Model {manifest.name} was trained on a table that 'radscore extract --cohort' did "
+            "not make, so its imaging settings are unknown and it cannot score images."
+        )
+    if not (manifest.scope.modality and all(i.sequence for i in manifest.imaging.images.values())):
+        raise Refusal(
+            f"Model {manifest.name} does not record which modality and sequence it is for, so it "
+            "cannot score images. Train it with 'modality' and 'sequence' columns in the cohort."
+        )
+    name, lesion = next(iter(manifest.imaging.regions.items()))
+    if not lesion.segments:
+        return manifest.imaging
+    # A contour that is labelled with the model's name asks for that model.
+    lesion = lesion.model_copy(update={"segments": (*lesion.segments, manifest.name)})
+    regions = manifest.imaging.regions | {name: lesion}
+    return manifest.imaging.model_copy(update={"regions": regions})
+
+
+def far_outside(values: Floats, lowest: Floats, highest: Floats) -> Mask:
     """Whether each value is beyond its range by more than half of that range's width."""
     margin = (highest - lowest) / 2
     return (values < lowest - margin) | (values > highest + margin)

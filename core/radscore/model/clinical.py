@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
+from radscore.arrays import Floats
 from radscore.errors import Incomplete, Refusal
 from radscore.model.scope import Limits
 from radscore.schema import Schema
+from radscore.text import name_key, plain
 
 ClinicalValue = str | float
 
@@ -26,19 +28,17 @@ SYNONYMS = (
 )
 
 
-def plain(text: str) -> str:
-    """What is left of a name or level when letter case and stray spaces do not count."""
-    return " ".join(text.split()).casefold()
+@dataclass(frozen=True)
+class Given:
+    """A clinical value, and in words where it came from."""
+
+    value: ClinicalValue
+    source: str
 
 
 def spoken(name: str) -> str:
     """An input's name for a reader: t_stage is "T stage"."""
     return name[:1].upper() + name[1:].replace("_", " ")
-
-
-def name_key(name: str) -> str:
-    """As `plain`, with spaces, hyphens and underscores alike: "T stage" is t_stage."""
-    return plain(re.sub(r"[_-]", " ", name))
 
 
 class ClinicalInput(Schema):
@@ -154,7 +154,7 @@ def parse_clinical(
 
 def encode_clinical(
     inputs: Sequence[ClinicalInput], cases: Sequence[Mapping[str, ClinicalValue]]
-) -> NDArray[np.float64]:
+) -> Floats:
     """Parsed values as a matrix: a row for each case, and a column for each input's terms."""
     rows = [[x for wanted in inputs for x in wanted.encode(case[wanted.name])] for case in cases]
     return np.array(rows, float).reshape(len(cases), sum(len(wanted.terms) for wanted in inputs))

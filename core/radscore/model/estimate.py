@@ -3,11 +3,8 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
 from scipy.special import betaincinv, ndtr, ndtri
 
-Floats = NDArray[np.float64]
 Z95 = float(ndtri(0.975))
 
 

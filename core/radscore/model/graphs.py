@@ -7,7 +7,7 @@ import onnxruntime
 from numpy.typing import NDArray
 from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
-from radscore.model.shapley import Floats
+from radscore.arrays import Floats
 
 # onnxruntime's errors share no base class.
 ERRORS = (

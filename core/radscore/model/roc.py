@@ -7,14 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from radscore.model.estimate import (
-    UNKNOWN,
-    Difference,
-    Estimate,
-    Floats,
-    proportion,
-    wald,
-)
+from radscore.arrays import Floats
+from radscore.model.estimate import UNKNOWN, Difference, Estimate, proportion, wald
 
 
 def auc(outcomes: ArrayLike, scores: ArrayLike) -> float:

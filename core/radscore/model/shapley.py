@@ -6,7 +6,7 @@ from math import comb
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from radscore.arrays import Floats, Mask
 
 # How many rows the function may be asked about: enough for ten players to be exact.
 BUDGET = 16_384
@@ -29,7 +29,7 @@ def shapley_values(
     players = np.arange(len(row)) if players is None else players
     count = int(players.max()) + 1
 
-    def worth(coalitions: NDArray[np.bool_], absent: Floats) -> Floats:
+    def worth(coalitions: Mask, absent: Floats) -> Floats:
         pieces = np.array_split(coalitions, 1 + len(coalitions) * len(row) // _CELLS_AT_ONCE)
         return np.concatenate([function(np.where(c[:, players], row, absent)) for c in pieces])
 

@@ -5,10 +5,10 @@ from datetime import datetime
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from pydicom import uid
 from pydicom.dataset import Dataset
 
+from radscore.arrays import Mask
 from radscore.phantom.images import MANUFACTURER, MODEL_NAME, decimals, instance, item, seeded_uid
 from radscore.volume import Volume
 
@@ -136,7 +136,7 @@ def _contours(mask: Volume, images: Sequence[Dataset]) -> list[Dataset]:
     ]
 
 
-def _outlines(plane: NDArray[np.bool_]) -> list[list[tuple[float, float]]]:
+def _outlines(plane: Mask) -> list[list[tuple[float, float]]]:
     """Closed paths along the edges of the pixels."""
     padded = np.pad(plane, 1)
     onward: dict[tuple[float, float], list[tuple[float, float]]] = {}

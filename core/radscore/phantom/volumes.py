@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from radscore.arrays import Floats
 from radscore.volume import Grid, Volume
 
 # Unequal in every axis, so that a swapped axis shows.
@@ -62,11 +62,11 @@ def phantom_volumes(
         )
     )
 
-    def radius(centre: Any, radii: Any) -> NDArray[np.float64]:
+    def radius(centre: Any, radii: Any) -> Floats:
         squares = (((at - c) / r) ** 2 for at, c, r in zip((x, y, z), centre, radii, strict=True))
         return np.asarray(np.sqrt(sum(squares)))
 
-    def waves(source: np.random.Generator, length_mm: float, count: int) -> NDArray[np.float64]:
+    def waves(source: np.random.Generator, length_mm: float, count: int) -> Floats:
         """A smooth random field of unit variance."""
         field = np.zeros(grid.shape)
         for kx, ky, kz, phase in source.normal(size=(count, 4)) * (*[4 / length_mm] * 3, 10):
@@ -109,7 +109,7 @@ def b_value_of(sequence: str) -> float | None:
     return float(b_value or 1000) if name == "DWI" else None
 
 
-def _values(sequence: str) -> NDArray[np.float64]:
+def _values(sequence: str) -> Floats:
     if (b_value := b_value_of(sequence)) is not None:
         return np.asarray(np.array(_TISSUES["T2FS"]) * np.exp(-b_value * 1e-6 * np.array(_ADC)))
     if sequence.startswith("CT"):

@@ -2,27 +2,26 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from radscore.arrays import Mask
 from radscore.case.images import blank_slices, in_adc_unit, load_image, mask_fault, without_fill
 from radscore.dicom.acquisition import same_b_value
-from radscore.dicom.sequences import SequenceRules
+from radscore.dicom.rules import SequenceRules
 from radscore.dicom.stack import Stack
 from radscore.dicom.study import read_folder
 from radscore.dicom.voxels import without_padding
-from radscore.errors import Refusal
+from radscore.errors import Refusal, naming
 from radscore.model.recipe import Recipe
 from radscore.pipeline.cohort_file import CaseSource, image_column, mask_column
-from radscore.pipeline.features import naming
 from radscore.pipeline.image_files import is_dicom, read_image, read_labels
 from radscore.pipeline.narrow import CaseFacts, ImageFacts
 from radscore.pipeline.prepare import Scan
 from radscore.preprocess.regions import carry, require_covered, require_data_under
+from radscore.text import listed, matches_any
 from radscore.volume import Volume
 
 SEVERAL_LESIONS = (
@@ -39,7 +38,7 @@ class CaseFiles:
         self._source, self._scope, self._imaging = source, recipe.scope, recipe.imaging
         self._stacks: dict[str, Stack] = {}
         self._images: dict[str, ImageFacts] = {}
-        self._unscanned: dict[str, NDArray[np.bool_] | None] = {}
+        self._unscanned: dict[str, Mask | None] = {}
         self._lesion_labels: list[str] = []
         self.scans: dict[str, Scan] = {}
         for name in self._imaging.images:
@@ -113,10 +112,16 @@ class CaseFiles:
                 volume = Volume(array, volume.grid)
             b_value = source.b_value if spec.b_value is None else spec.b_value
             thickness = source.slice_thickness or max(volume.grid.spacing)
-            found = ImageFacts(modality, None, b_value, source.body_part, thickness)
+            found = ImageFacts(
+                modality, None, b_value, source.body_part, thickness, source.plane or None
+            )
         needed, stated = spec.b_value, found.b_value
         if needed is not None and stated is not None and not same_b_value(needed, stated):
             raise Refusal(f"The recipe needs b={needed:g}, and its {column} has b={stated:g}.")
+        if spec.plane and found.plane not in (None, spec.plane):
+            raise Refusal(
+                f"The recipe needs {spec.plane} slices, and its {column} is {found.plane}."
+            )
         sequence = spec.sequence or source.sequence or found.sequence
         if sequence == "ADC":
             volume, _ = in_adc_unit(volume, path.name)
@@ -135,7 +140,7 @@ class CaseFiles:
         if len(candidates) > 1:
             # Nothing here pairs one lesion's masks, so only a lone mask can go by size.
             if self._imaging.lesions != "largest" or len(list(self._imaging.drawn())) > 1:
-                raise Refusal(SEVERAL_LESIONS.format(", ".join(it for it, _ in candidates[:10])))
+                raise Refusal(SEVERAL_LESIONS.format(listed([it for it, _ in candidates])))
             sizes = [int(np.count_nonzero(load().array)) for _, load in candidates]
             candidates = [it for it, n in zip(candidates, sizes, strict=True) if n == max(sizes)]
             if len(candidates) > 1:
@@ -150,7 +155,7 @@ class CaseFiles:
         segments = read_folder(path).segments
         matching = [it for it in segments if not patterns or it.matches(patterns)]
         if not matching and not self._imaging.regions[region].optional:
-            held = ", ".join(it.label for it in segments[:10]) or "none"
+            held = listed([it.label for it in segments]) or "none"
             raise Refusal(f"It has no segment {' or '.join(patterns)}, but {held}.")
         target = self._stacks.get(image, volume.grid)
         return [(it.label, partial(it.mask_on, target)) for it in matching]
@@ -167,9 +172,7 @@ class CaseFiles:
             return [
                 value
                 for value, name in found.items()
-                if any(
-                    fnmatchcase(name.casefold(), p.casefold()) or p == str(value) for p in patterns
-                )
+                if matches_any(name, patterns) or str(value) in patterns
             ]
 
         def load(value: int) -> Volume:

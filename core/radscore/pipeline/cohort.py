@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from radscore.dicom.sequences import SequenceRules
+from radscore.arrays import Floats
+from radscore.dicom.rules import SequenceRules
 from radscore.errors import Refusal
 from radscore.model.recipe import Recipe
 from radscore.pipeline.cohort_case import CaseJob, ExtractedCase, extract_case
@@ -22,8 +22,6 @@ from radscore.tables.read import read_table
 from radscore.tables.table import Table
 
 PHANTOM_SCANNER = "radscore Phantom"
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,17 +4,17 @@ import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
+from radscore.arrays import Floats
 from radscore.case.case import Case, Lesion
 from radscore.case.select import select_case
-from radscore.dicom.sequences import SequenceRules
+from radscore.dicom.rules import SequenceRules
 from radscore.dicom.study import Study, read_folder
-from radscore.errors import Refusal
+from radscore.errors import Refusal, naming
 from radscore.model.recipe import Recipe
 from radscore.pipeline.case_files import SEVERAL_LESIONS, CaseFiles
 from radscore.pipeline.cohort_file import READINGS, CaseSource
-from radscore.pipeline.features import Extractor, Masks, largest_diameter_mm, naming
+from radscore.pipeline.features import Extractor, Masks, largest_diameter_mm
 from radscore.pipeline.narrow import CaseFacts, ImageFacts, with_lesion_segments
 from radscore.runtime.cache import StepCache
 
@@ -31,8 +31,8 @@ class CaseJob:
 class ExtractedCase:
     facts: CaseFacts
     diameter_mm: float
-    values: NDArray[np.float64]
-    repeats: dict[str, NDArray[np.float64]]
+    values: Floats
+    repeats: dict[str, Floats]
 
 
 def extract_case(job: CaseJob) -> ExtractedCase:
@@ -71,7 +71,6 @@ def _from_dicom(job: CaseJob) -> _Opened:
                 if second_case.stacks != case.stacks:
                     raise Refusal("It was drawn on another series than the first reading.")
                 repeated[reading] = second.masks
-    first = next(iter(case.stacks.values()))
     facts = CaseFacts(
         images={name: ImageFacts.from_stack(stack) for name, stack in case.stacks.items()},
         volume_ml=lesion.volume_ml,
@@ -81,7 +80,7 @@ def _from_dicom(job: CaseJob) -> _Opened:
             if region == job.recipe.imaging.lesion_region
         ),
         patient_id=study.patient_id,
-        scanner=first.scanner,
+        scanner=case.scanner,
     )
     extractor = Extractor.from_case(job.recipe.imaging, case, job.cache, threads=1)
     return extractor, facts, lesion.masks, repeated

@@ -5,17 +5,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from radscore.dicom.rules import PLANES
 from radscore.errors import Refusal
-from radscore.model.clinical import name_key
 from radscore.model.imaging import Imaging
-from radscore.tables.table import Table
+from radscore.tables.table import PATIENT_COLUMNS, Table
 
 READINGS = ("same_reader", "other_reader")
-PATIENT_COLUMNS = ("patient", "patient id", "patientid", "subject", "subject id", "mrn")
 _DESCRIBING = ("roi", "modality", "sequence")
 # What DICOM would have said of an image file.
 _HEADER_NUMBERS = ("slice_thickness", "b_value")
-_HEADER = ("body_part", *_HEADER_NUMBERS)
+_HEADER = ("body_part", "plane", *_HEADER_NUMBERS)
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,7 @@ class CaseSource:
     modality: str
     sequence: str
     body_part: str
+    plane: str
     slice_thickness: float | None
     b_value: float | None
     patient: str
@@ -50,9 +50,9 @@ def mask_column(imaging: Imaging, region: str, image: str) -> str:
 
 def source_columns(table: Table, imaging: Imaging) -> dict[str, str]:
     """The columns that say where and what the images are, by their standard names."""
-    found = {name: _find(table, name) for name in (*_path_columns(imaging), *_DESCRIBING)}
+    found = {name: table.find_any(name) for name in (*_path_columns(imaging), *_DESCRIBING)}
     if found[image_column(imaging, next(iter(imaging.images)))]:
-        found |= {name: _find(table, name) for name in _HEADER}
+        found |= {name: table.find_any(name) for name in _HEADER}
     return {name: column for name, column in found.items() if column}
 
 
@@ -83,6 +83,8 @@ def read_sources(table: Table, folder: Path, imaging: Imaging, id_column: str) -
         roi, modality, sequence = (given.pop(name, "") for name in _DESCRIBING)
         if modality.upper() not in ("", "MR", "MRI", "CT"):
             raise Refusal(f"{table.cell(row, 'modality')}: '{modality}' is neither MR nor CT.")
+        if (plane := given.pop("plane", "").lower()) not in ("", *PLANES):
+            raise Refusal(f"{table.cell(row, 'plane')}: '{plane}' is none of {', '.join(PLANES)}.")
         stated = {name: float(it[row]) for name, it in numbers.items() if not math.isnan(it[row])}
         for name, value in stated.items():
             if value < 0:
@@ -100,6 +102,7 @@ def read_sources(table: Table, folder: Path, imaging: Imaging, id_column: str) -
             modality.upper()[:2],
             sequence.upper(),
             body_part.upper(),
+            plane,
             stated.get("slice_thickness"),
             stated.get("b_value"),
             patient,
@@ -109,13 +112,7 @@ def read_sources(table: Table, folder: Path, imaging: Imaging, id_column: str) -
 
 
 def patient_column(table: Table) -> str | None:
-    return next(filter(None, (_find(table, name) for name in PATIENT_COLUMNS)), None)
-
-
-def _find(table: Table, name: str) -> str | None:
-    """Spaces, hyphens and underscores are alike."""
-    key = name_key(name)
-    return table.find(name) or next((it for it in table.columns if name_key(it) == key), None)
+    return table.find_any(*PATIENT_COLUMNS)
 
 
 def _path_columns(imaging: Imaging) -> Iterator[str]:

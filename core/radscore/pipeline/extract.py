@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from radscore.errors import Refusal
+from radscore.errors import Refusal, naming
 from radscore.features.engine import compute_features
 from radscore.features.parameters import Parameters
 from radscore.pipeline.image_files import is_dicom, read_image, read_labels
+from radscore.text import listed
 from radscore.volume import Volume
 
 if TYPE_CHECKING:
@@ -65,10 +66,8 @@ def extract_regions(
         name = (
             region.label if names.count(region.label) == 1 else f"{region.label} ({region.number})"
         )
-        try:
+        with naming(f"Region '{name}'"):
             results[name] = compute_features(volume, region.load(), parameters, skip_thin=True)
-        except Refusal as refusal:
-            raise Refusal(f"Region '{name}': {refusal}") from None
     return results
 
 
@@ -148,4 +147,4 @@ def _choose(regions: Sequence[_R], choice: str | int | None) -> list[_R]:
 
 def _listed(regions: Sequence[Region | Segment]) -> str:
     shown = [r.label if r.label == str(r.number) else f"{r.label} ({r.number})" for r in regions]
-    return ", ".join(shown[:20]) + (f" and {len(shown) - 20} more" if len(shown) > 20 else "")
+    return listed(shown, 20)

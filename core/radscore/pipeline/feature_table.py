@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from radscore.arrays import Floats
 from radscore.errors import Refusal
 from radscore.model.clinical import MASK_COLUMNS
 from radscore.model.recipe import Recipe
@@ -27,7 +27,7 @@ class Record:
     columns: list[str]
     phantom: bool
     # By reading and case ID.
-    repeats: dict[str, dict[str, NDArray[np.float64]]]
+    repeats: dict[str, dict[str, Floats]]
     # The DICOM patient ID of each case ID, which keeps a patient on one side of a split.
     patients: dict[str, str]
     # The scanner of each case ID, as the service will see it named.

@@ -1,17 +1,16 @@
 """From a study's images and a lesion's masks to features, for training and scoring alike."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from importlib.metadata import version
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from radscore.case.select import Case
-from radscore.errors import Refusal
-from radscore.features.engine import ENGINE_VERSION, compute_features, feature_names
+from radscore.arrays import Floats
+from radscore.case.case import Case
+from radscore.errors import Refusal, naming
+from radscore.features.engine import ENGINE_VERSION, compute_features
 from radscore.features.parameters import Parameters
 from radscore.model.imaging import Imaging
 from radscore.model.steps import Register
@@ -19,7 +18,7 @@ from radscore.pipeline.prepare import PREPROCESSING_VERSION, Prepared, Scan, pre
 from radscore.preprocess.orient import moved, to_own_frame
 from radscore.preprocess.regions import carry, relocated, require_data_under, ring
 from radscore.runtime.cache import StepCache, digest_of
-from radscore.runtime.executor import usable_cores
+from radscore.runtime.cores import usable_cores
 from radscore.volume import Volume
 
 # By region and image, each on the grid of the image that it was drawn on.
@@ -31,7 +30,7 @@ _CODE_VERSION = (version("radscore"), ENGINE_VERSION, PREPROCESSING_VERSION)
 
 def feature_columns(imaging: Imaging) -> dict[str, tuple[str, str, str]]:
     """Every column that a recipe yields, with its image, region and feature."""
-    names = feature_names(Parameters.from_params(imaging.features))
+    names = Parameters.from_params(imaging.features).names
     return {
         imaging.prefix(image, region) + name: (image, region, name)
         for image in imaging.images
@@ -90,7 +89,7 @@ class Extractor:
         values = self._cache.fetch(key, lambda: np.array(self._compute(masks, columns)))
         return dict(zip(columns, values.tolist(), strict=True))
 
-    def motion(self, name: str) -> NDArray[np.float64]:
+    def motion(self, name: str) -> Floats:
         """From the image's own patient space to where registration puts it, as a 4 x 4 matrix."""
         steps = self._imaging.steps_of(name)
         registered = [number for number, step in enumerate(steps) if isinstance(step, Register)]
@@ -169,12 +168,3 @@ class Extractor:
             require_data_under(moved(mask, motion), target.source)
             mask = relocated(mask, motion)
         return carry(mask, target.image.grid)
-
-
-@contextmanager
-def naming(subject: str | None) -> Iterator[None]:
-    """Says what a refusal is about."""
-    try:
-        yield
-    except Refusal as refusal:
-        raise Refusal(f"{subject}: {refusal}" if subject else str(refusal)) from None

@@ -8,7 +8,8 @@ from datetime import datetime
 from radscore.dicom.fields import Fields
 from radscore.dicom.stack import Stack
 from radscore.errors import Refusal
-from radscore.model.clinical import ClinicalInput, ClinicalValue, name_key, plain
+from radscore.model.clinical import ClinicalInput, ClinicalValue
+from radscore.text import name_key, plain
 
 _YEARS = ("years", "year", "yr", "yrs", "y", "a")
 _PER_YEAR = {"Y": 1, "M": 12, "W": 52, "D": 365}

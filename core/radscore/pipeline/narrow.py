@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -24,11 +24,12 @@ class ImageFacts:
     b_value: float | None
     body_part: str
     slice_thickness: float
+    plane: str | None
 
     @classmethod
     def from_stack(cls, stack: Stack) -> Self:
-        thickness = stack.slice_thickness
-        return cls(stack.modality, stack.sequence, stack.b_value, stack.body_part, thickness)
+        what = stack.modality, stack.sequence, stack.b_value, stack.body_part
+        return cls(*what, stack.slice_thickness, stack.plane)
 
     @property
     def kind(self) -> str:
@@ -83,9 +84,8 @@ def misfit(recipe: Recipe, case: CaseFacts, usual: dict[str, ImageFacts]) -> str
 
 def narrowed(recipe: Recipe, cases: Sequence[CaseFacts], usual: dict[str, ImageFacts]) -> Recipe:
     images = [image for case in cases for image in case.images.values()]
-    modalities = {image.modality for image in images}
     seen = {
-        "modality": modalities.pop() if len(modalities) == 1 else None,
+        "modality": _shared(image.modality for image in images),
         "body_parts": tuple(sorted({image.body_part for image in images} - {""})),
         "lesion_volume_ml": _limits([case.volume_ml for case in cases], VOLUME_MARGIN),
         "slice_thickness_mm": _limits([it.slice_thickness for it in images], THICKNESS_MARGIN),
@@ -95,6 +95,8 @@ def narrowed(recipe: Recipe, cases: Sequence[CaseFacts], usual: dict[str, ImageF
     )
     specs = dict(recipe.imaging.images)
     for name, spec in specs.items():
+        plane = spec.plane or _shared(case.images[name].plane for case in cases)
+        specs[name] = spec = spec.model_copy(update={"plane": plane})
         if spec.sequence is None:
             kind = usual[name]
             b_value = kind.b_value if kind.sequence == "DWI" else spec.b_value
@@ -104,6 +106,12 @@ def narrowed(recipe: Recipe, cases: Sequence[CaseFacts], usual: dict[str, ImageF
     if imaging.regions[imaging.lesion_region].segments:
         return recipe
     return with_lesion_segments(recipe, _common_labels(cases))
+
+
+def _shared(values: Iterable[str | None]) -> str | None:
+    """The value that all have, if there is one."""
+    first, *others = set(values)
+    return None if others else first
 
 
 def _common_labels(cases: Sequence[CaseFacts]) -> tuple[str, ...]:

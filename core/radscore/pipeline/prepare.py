@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
+from radscore.arrays import Floats
 from radscore.errors import Refusal
 from radscore.features.limits import MAX_IMAGE_VOXELS
 from radscore.model.steps import N4, ClipAndScale, Register, Resample, Smooth, Step, ZScore
@@ -42,7 +42,7 @@ class Prepared:
     # As it was acquired, in the same frame.
     source: Volume
     # From that frame to the patient space of `frame_of_reference`.
-    placement: NDArray[np.float64]
+    placement: Floats
     frame_of_reference: str | None
     # Names the source and the steps so far that changed its voxels.
     key: str

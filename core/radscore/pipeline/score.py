@@ -1,53 +1,21 @@
 """From a study to a result, for the score command and the service alike."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
-from radscore.case.select import Case, Lesion, select_case
+from radscore.case.case import Case, Lesion
+from radscore.case.select import select_case
 from radscore.dicom.study import Study
 from radscore.errors import Incomplete, Refusal
-from radscore.model.bundle import Model
-from radscore.model.clinical import ClinicalValue
-from radscore.model.imaging import Imaging
+from radscore.model.bundle import Model, imaging_of
+from radscore.model.clinical import Given
 from radscore.pipeline.features import Extractor, largest_diameter_mm
 from radscore.pipeline.header_values import header_values
 from radscore.report.assessment import Assessment, Finding
 from radscore.runtime.cache import StepCache, digest_of
 
-
-@dataclass(frozen=True)
-class Given:
-    """A clinical value, and in words where it came from."""
-
-    value: ClinicalValue
-    source: str
-
-
 # By the name of the model's input.
 Clinical = Mapping[str, Given]
-
-
-def imaging_of(model: Model) -> Imaging:
-    """Refuses a model that cannot tell which images it is for."""
-    manifest = model.manifest
-    if manifest.imaging is None:
-        raise Refusal(
-            f"Model {manifest.name} was trained on a table that 'radscore extract --cohort' did "
-            "not make, so its imaging settings are unknown and it cannot score images."
-        )
-    if not (manifest.scope.modality and all(i.sequence for i in manifest.imaging.images.values())):
-        raise Refusal(
-            f"Model {manifest.name} does not record which modality and sequence it is for, so it "
-            "cannot score images. Train it with 'modality' and 'sequence' columns in the cohort."
-        )
-    name, lesion = next(iter(manifest.imaging.regions.items()))
-    if not lesion.segments:
-        return manifest.imaging
-    # A contour that is labelled with the model's name asks for that model.
-    lesion = lesion.model_copy(update={"segments": (*lesion.segments, manifest.name)})
-    regions = manifest.imaging.regions | {name: lesion}
-    return manifest.imaging.model_copy(update={"regions": regions})
 
 
 def assess(
@@ -118,11 +86,10 @@ def _finding(
             if it.from_mask
         }
         values = {name: it.value for name, it in given.items()}
-        scanner = next(iter(case.stacks.values())).scanner
         try:
-            score, reason = model.score(features, values, scanner), None
+            score, reason = model.score(features, values, case.scanner), None
         except Incomplete as missing:
-            score, reason = model.score(features, None, scanner), str(missing)
+            score, reason = model.score(features, None, case.scanner), str(missing)
     except Refusal as refusal:
         return Finding(lesion, reason=str(refusal))
     sources = {name: given[name].source for name in score.clinical}

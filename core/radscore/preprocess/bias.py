@@ -7,15 +7,13 @@ one small product per axis, which is many times quicker and repeats exactly.
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
+from radscore.arrays import Floats, Mask
 from radscore.errors import Refusal
 from radscore.preprocess.coarse import block_shape, coarse_copy, coarse_grid, foreground
 from radscore.preprocess.resample import spline_weights
 from radscore.volume import Volume
-
-Floats = NDArray[np.float64]
 
 HISTOGRAM_BINS = 200
 PADDED_BINS = 512
@@ -54,7 +52,7 @@ def remove_field(image: Volume, log_field: Floats, fit_spacing_mm: float) -> Vol
     return Volume(gain, image.grid)
 
 
-def n4(array: Floats, tissue: NDArray[np.bool_], iterations: Sequence[int]) -> Floats:
+def n4(array: Floats, tissue: Mask, iterations: Sequence[int]) -> Floats:
     """The logarithm of the field. Each entry of `iterations` is a level with twice the knots."""
     inside = np.flatnonzero(tissue)
     corrected = np.log(array.take(inside))

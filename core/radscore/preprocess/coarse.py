@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from radscore.arrays import Floats, Mask
 from radscore.runtime.jit import kernel
 from radscore.volume import Grid, Volume
-
-Floats = NDArray[np.float64]
 
 MIN_BLOCKS = 8
 
@@ -64,7 +63,7 @@ def _sum_blocks(
                     target[x] += row[x * width + i]
 
 
-def foreground(image: Volume) -> NDArray[np.bool_]:
+def foreground(image: Volume) -> Mask:
     """Tissue rather than air: above a tenth of the range. Otsu's method keeps only fat on a T1."""
     low, high = np.percentile(image.array, [1, 99])
     return np.asarray(image.array > low + 0.1 * (high - low))

@@ -1,8 +1,8 @@
 """Steps that change grey values. Their statistics cover the whole image, as pyradiomics' do."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from radscore.arrays import Floats
 from radscore.errors import Refusal
 from radscore.volume import Volume
 
@@ -32,7 +32,7 @@ def clip_and_scale(
     return Volume(array, image.grid)
 
 
-def _percentile(values: NDArray[np.float64], percent: float) -> float:
+def _percentile(values: Floats, percent: float) -> float:
     """NumPy's, but one rank at a time, which it selects with vector instructions. It reorders."""
     rank, past = divmod(percent / 100 * (len(values) - 1), 1)
     values.partition(below := int(rank))

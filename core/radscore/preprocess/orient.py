@@ -3,15 +3,15 @@
 from itertools import permutations
 
 import numpy as np
-from numpy.typing import NDArray
 
+from radscore.arrays import Floats
 from radscore.volume import Grid, Volume
 
 # Spacing derived from positions differs in its last digits between encodings of one image.
 SPACING_DECIMALS = 6
 
 
-def to_own_frame(volume: Volume) -> tuple[Volume, NDArray[np.float64]]:
+def to_own_frame(volume: Volume) -> tuple[Volume, Floats]:
     """Flips and transposes, without interpolating, until x, y and z run nearest to L, P and S.
 
     The result lies at the origin, along the axes: rounding in its place on the scanner's table can
@@ -33,7 +33,7 @@ def to_own_frame(volume: Volume) -> tuple[Volume, NDArray[np.float64]]:
     return Volume(np.ascontiguousarray(xyz.T), Grid(xyz.shape, spacing)), placement
 
 
-def moved(volume: Volume, motion: NDArray[np.float64]) -> Volume:
+def moved(volume: Volume, motion: Floats) -> Volume:
     """The same voxels after a rigid motion, given as a 4 x 4 matrix."""
     grid = volume.grid
     origin = motion[:3, :3] @ grid.origin + motion[:3, 3]

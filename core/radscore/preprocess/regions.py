@@ -1,12 +1,14 @@
 """Regions derived from a contour."""
 
 from dataclasses import replace
-from itertools import product
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from radscore.arrays import Floats
 from radscore.errors import Refusal
+from radscore.preprocess.boxes import Box, bounding_box, grown
 from radscore.preprocess.orient import moved
 from radscore.preprocess.resample import resample
 from radscore.volume import Grid, Volume
@@ -16,19 +18,14 @@ PARALLEL = 2e-6
 ROUNDING_MM = 2e-3
 
 
-def _box(mask: Volume, margin_mm: float) -> tuple[slice, ...]:
-    slices = np.asarray(mask.array.any(axis=(1, 2)))
-    shadow = np.asarray(mask.array[slices].any(axis=0))
-    box = []
-    for along, spacing in zip(
-        (slices, shadow.any(axis=1), shadow.any(axis=0)), mask.grid.spacing[::-1], strict=True
-    ):
-        filled, margin = np.flatnonzero(along), int(margin_mm / spacing) + 1
-        box.append(slice(max(filled[0] - margin, 0), min(filled[-1] + margin + 1, along.size)))
-    return tuple(box)
+def _box(mask: Volume, margin_mm: float) -> Box:
+    box = bounding_box(mask.array)
+    assert box is not None
+    margins = [int(margin_mm / spacing) + 1 for spacing in mask.grid.spacing[::-1]]
+    return grown(box, margins, mask.grid.shape)
 
 
-def _part(grid: Grid, box: tuple[slice, ...]) -> Grid:
+def _part(grid: Grid, box: Box) -> Grid:
     size = tuple(int(along.stop - along.start) for along in box[::-1])
     origin = grid.to_patient([along.start for along in box[::-1]])
     return replace(grid, size=size, origin=tuple(origin.tolist()))
@@ -54,17 +51,21 @@ def require_covered(mask: Volume, grid: Grid) -> NDArray[np.intp]:
     return np.asarray(indices.round().clip(0, last), np.intp)[::-1]
 
 
+def is_blank(plane: NDArray[Any]) -> bool:
+    # The middle row settles it for nearly every plane.
+    return not (np.ptp(plane[len(plane) // 2]) or np.ptp(plane))
+
+
 def require_data_under(mask: Volume, image: Volume) -> None:
     """Refuses a mask that leaves the field of view, or lies on a blank plane of the image."""
     for axis, along in enumerate(require_covered(mask, image.grid)):
         for at in np.flatnonzero(np.bincount(along)):
             plane = image.array.swapaxes(0, axis)[at]
-            # The middle row settles it for nearly every plane.
-            if min(plane.shape) > 1 and not (np.ptp(plane[len(plane) // 2]) or np.ptp(plane)):
+            if min(plane.shape) > 1 and is_blank(plane):
                 raise Refusal("Part of it lies on a slice of the image that is blank.")
 
 
-def relocated(mask: Volume, motion: NDArray[np.float64]) -> Volume:
+def relocated(mask: Volume, motion: Floats) -> Volume:
     """The mask in another image's frame.
 
     Series that were planned together put many a voxel's centre just between two of the other's.
@@ -84,8 +85,7 @@ def carry(mask: Volume, grid: Grid) -> Volume:
     result = np.zeros(grid.shape, bool)
     if mask.array.any():
         mask = _cropped(mask)
-        corners = list(product(*((-0.5, size - 0.5) for size in mask.grid.size)))
-        reach = grid.to_index(mask.grid.to_patient(corners))
+        reach = grid.to_index(mask.grid.corners)
         low = np.floor(reach.min(axis=0)).clip(0, grid.size).astype(int)
         high = np.ceil(reach.max(axis=0) + 1).clip(0, grid.size).astype(int)
         if (high > low).all():

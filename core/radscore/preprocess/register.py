@@ -1,14 +1,12 @@
 """Rigid registration between sequences, by mutual information."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from radscore.arrays import Floats, Mask
 from radscore.errors import Refusal
 from radscore.preprocess.coarse import coarse_copy, foreground
 from radscore.preprocess.similarity import MutualInformation, probe
 from radscore.volume import Volume
-
-Floats = NDArray[np.float64]
 
 # Voxel size in millimetres, points sampled, and the first and last step in millimetres.
 LEVELS = ((6.0, 10_000, 4.0, 0.05), (3.0, 20_000, 1.0, 0.02), (1.5, 50_000, 0.5, 0.005))
@@ -83,9 +81,7 @@ def _climb(
     return motion
 
 
-def _require_match(
-    to_moving: Floats, fixed: Volume, moving: Volume, tissues: list[NDArray[np.bool_]]
-) -> None:
+def _require_match(to_moving: Floats, fixed: Volume, moving: Volume, tissues: list[Mask]) -> None:
     """An optimiser stops somewhere on any two images, so judge the result by another measure."""
     grid = fixed.grid
     # In the middle of eight voxels, where a slope comes equally from all of them.

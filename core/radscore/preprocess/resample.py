@@ -10,11 +10,11 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from radscore.arrays import Floats
 from radscore.runtime.jit import kernel
 from radscore.volume import Grid, Volume
 
 Interpolator = Literal["nearest", "linear", "bspline"]
-Floats = NDArray[np.float64]
 
 _ITK_NAMES = {"nearest": "sitkNearestNeighbor", "linear": "sitkLinear", "bspline": "sitkBSpline"}
 _POLE = math.sqrt(3) - 2

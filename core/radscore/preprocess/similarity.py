@@ -6,10 +6,9 @@ Points are spread evenly, not drawn at random, and sums run in one order: every 
 import numpy as np
 from numpy.typing import NDArray
 
+from radscore.arrays import Floats
 from radscore.runtime.jit import kernel
 from radscore.volume import Grid, Volume
-
-Floats = NDArray[np.float64]
 
 HISTOGRAM_BINS = 32
 # A value spreads over four bins, so two at each end hold only what spills.

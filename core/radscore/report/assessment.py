@@ -4,10 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
-import numpy as np
-from numpy.typing import NDArray
-
-from radscore.case.select import Case, Lesion
+from radscore.arrays import Floats
+from radscore.case.case import Case, Lesion
 from radscore.dicom.study import Study
 from radscore.model.bundle import Model, Score
 
@@ -48,7 +46,7 @@ class Assessment:
     # More data may yet lift the refusal.
     incomplete: bool = False
     # By an image's name, the 4 x 4 matrix by which registration moved it.
-    motion: Callable[[str], NDArray[np.float64]] | None = field(default=None, compare=False)
+    motion: Callable[[str], Floats] | None = field(default=None, compare=False)
 
     @property
     def scored(self) -> bool:

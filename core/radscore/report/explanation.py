@@ -4,7 +4,6 @@ import numpy as np
 
 from radscore.model.bundle import RAD_SCORE, Model, Score
 from radscore.model.clinical import spoken
-from radscore.model.shapley import shapley_values
 from radscore.report.assessment import Assessment, Finding
 from radscore.report.feature_codes import features_of
 
@@ -25,14 +24,8 @@ def rad_score_parts(assessment: Assessment, finding: Finding) -> Parts:
     """Shapley values of whole kinds of feature, which say more to a reader than single ones."""
     model, case = assessment.model, assessment.case
     kinds, players = np.unique([it.kind for it in features_of(model)], return_inverse=True)
-    place = model.scanner_places([next(iter(case.stacks.values())).scanner if case else None])
-    typical = [it for it in model.cohort.typical if model.scanner_places([it.scanner]) == place]
-    parts = shapley_values(
-        lambda rows: model.graphs.signature(rows, place.repeat(len(rows)))[0],
-        np.array([finding.features[name] for name in model.manifest.features]),
-        np.array([it.features for it in typical]),
-        players,
-        _BUDGET,
+    parts = model.rad_score_shares(
+        finding.features, case.scanner if case else None, players, _BUDGET
     )
     return _strongest_first(list(zip(kinds.tolist(), parts.tolist(), strict=True)))
 

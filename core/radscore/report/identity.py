@@ -13,7 +13,7 @@ from radscore.dicom.fields import Damaged, Fields
 from radscore.dicom.study import Study
 from radscore.report.chain import new_uid
 from radscore.report.packing import Attributes
-from radscore.report.text import printable
+from radscore.text import printable
 
 MAKER = "radscore"
 VERSION = version("radscore")

@@ -7,7 +7,8 @@ from pydicom.sr.coding import Code
 
 from radscore.dicom.files import Instance
 from radscore.report.packing import Attributes, pack
-from radscore.report.text import printable, quantity
+from radscore.report.text import quantity
+from radscore.text import printable
 
 CONTAINS, MODIFIER, CONTEXT = "CONTAINS", "HAS CONCEPT MOD", "HAS OBS CONTEXT"
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pydicom import config, uid
 from pydicom.sr.coding import Code
 
-from radscore.case.select import Case, Lesion
+from radscore.case.case import Case, Lesion
 from radscore.dicom.segment import Segment
 from radscore.model.bundle import Score
 from radscore.report import codes, items

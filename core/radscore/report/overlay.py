@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
+from radscore.arrays import Floats, Mask
 from radscore.volume import Volume
 
 # Told apart with any kind of colour blindness, and from grey.
@@ -93,7 +94,7 @@ def _slices_to_show(image: Volume, masks: Sequence[Volume]) -> list[int]:
     return sorted(list(dict.fromkeys(shown))[:3])
 
 
-def as_viewed(volume: Volume, z: int) -> tuple[NDArray[np.float64], tuple[float, float], Sides]:
+def as_viewed(volume: Volume, z: int) -> tuple[Floats, tuple[float, float], Sides]:
     """The slice turned to the usual view, its width and height in mm, and its sides' letters."""
     grid = volume.grid
     along, down, normal = np.reshape(grid.direction, (3, 3)).T
@@ -108,7 +109,7 @@ def as_viewed(volume: Volume, z: int) -> tuple[NDArray[np.float64], tuple[float,
     return plane[::downwards, ::across], extent, sides
 
 
-def _letters(direction: NDArray[np.float64]) -> str:
+def _letters(direction: Floats) -> str:
     """Where a direction points, such as "L" or, if it is oblique, "LP"."""
     axes = [axis for axis in np.argsort(-np.abs(direction)) if abs(direction[axis]) > _OBLIQUE]
     return "".join(("RL", "AP", "FH")[axis][int(direction[axis] > 0)] for axis in axes)
@@ -128,7 +129,7 @@ def window_for(image: Volume, masks: Sequence[Volume], z: int) -> tuple[float, f
     return float(low), float(high) if high > low else float(low) + 1
 
 
-def outline_of(inside: NDArray[np.bool_], pixels: int = LINE_PIXELS) -> NDArray[np.bool_]:
+def outline_of(inside: Mask, pixels: int = LINE_PIXELS) -> Mask:
     core = inside
     for _ in range(pixels):
         padded = np.pad(core, 1)

@@ -18,6 +18,7 @@ from radscore.report.explanation import (
 from radscore.report.identity import MAKER, VERSION
 from radscore.report.panels import panels_of
 from radscore.report.sheet import Ink, Inset, Shape, Sheet
+from radscore.text import dashed, spellings_of
 
 WIDTH, MARGIN, GAP = 1500, 40, 12
 ROOM = WIDTH - 2 * MARGIN
@@ -60,10 +61,9 @@ def lay_out(assessment: Assessment, link: Link) -> Sheet:
 
 def _heading(sheet: Sheet, assessment: Assessment, link: Link) -> float:
     fields, top, room = assessment.study.source.fields, MARGIN - GAP, ROOM * 0.62
-    day = fields.text("StudyDate")
     facts = {
         "ID": fields.text("PatientID"),
-        "Study of": f"{day[:4]}-{day[4:6]}-{day[6:]}" if len(day) == 8 else day,
+        "Study of": dashed(fields.text("StudyDate")),
         "Accession": fields.text("AccessionNumber"),
     }
     line = " · ".join(f"{name} {value}" for name, value in facts.items() if value)
@@ -77,12 +77,9 @@ def _heading(sheet: Sheet, assessment: Assessment, link: Link) -> float:
 
 def _patient_name(fields: Fields) -> str:
     """Each of its spellings that can be drawn whole."""
-    spellings = []
-    for group in fields.text("PatientName").split("="):
-        family, *others = group.split("^")
-        spellings.append(", ".join(filter(None, [family, " ".join(others).strip()])))
-    whole = [it for it in spellings if it and typeface.NOT_SHOWN not in typeface.drawable(it)]
-    return " / ".join(whole) or ("Name not shown: see the ID" if any(spellings) else "No name")
+    spellings = spellings_of(fields.text("PatientName"))
+    whole = [it for it in spellings if typeface.NOT_SHOWN not in typeface.drawable(it)]
+    return " / ".join(whole) or ("Name not shown: see the ID" if spellings else "No name")
 
 
 def _banner(sheet: Sheet, top: float, flag: wording.Flag) -> float:

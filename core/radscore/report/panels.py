@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from radscore.case.select import Case, Lesion
+from radscore.arrays import Floats, Mask
+from radscore.case.case import Case, Lesion
 from radscore.errors import Refusal
 from radscore.model.imaging import Imaging
 from radscore.model.steps import Register
@@ -71,7 +72,7 @@ def _masks_on(assessment: Assessment, case: Case, lesion: Lesion, image: str) ->
 
 def _carrying(
     assessment: Assessment, case: Case, lesion: Lesion, region: str, image: str
-) -> NDArray[np.float64] | None:
+) -> Floats | None:
     """The motion that took a region to an image, if it was taken there and that is known."""
     imaging = assessment.model.manifest.imaging
     source = imaging and imaging.regions[region].drawn_on
@@ -99,7 +100,7 @@ def draw_panel(image: Volume, masks: list[Volume], z: int, size: int) -> Image.I
     start_mm, field_mm = _field(insides, pixel_mm, np.array(extent_mm))
     corners = np.concatenate([start_mm / pixel_mm, (start_mm + field_mm) / pixel_mm])
 
-    def enlarged(plane: NDArray[np.float64], how: Image.Resampling) -> NDArray[np.float32]:
+    def enlarged(plane: Floats, how: Image.Resampling) -> NDArray[np.float32]:
         source = Image.fromarray(plane.astype(np.float32))
         return np.asarray(source.transform((size, size), Image.Transform.EXTENT, (*corners,), how))
 
@@ -121,9 +122,7 @@ def draw_panel(image: Volume, masks: list[Volume], z: int, size: int) -> Image.I
     return picture
 
 
-def _field(
-    insides: list[NDArray[np.bool_]], pixel_mm: NDArray[np.float64], extent_mm: NDArray[np.float64]
-) -> tuple[NDArray[np.float64], float]:
+def _field(insides: list[Mask], pixel_mm: Floats, extent_mm: Floats) -> tuple[Floats, float]:
     """The top left corner and the side of the square to show."""
     places = np.argwhere(np.any(insides, axis=0))[:, ::-1]
     low, high = places.min(axis=0) * pixel_mm, (places.max(axis=0) + 1) * pixel_mm

@@ -2,13 +2,12 @@
 
 import io
 from collections.abc import Iterator
-from typing import Literal
 
-from pydicom import dcmread, uid
+from pydicom import dcmread
 from pydicom.dataset import Dataset
 from pydicom.sr.coding import Code
 
-from radscore.case.select import Case
+from radscore.case.case import Case
 from radscore.dicom.files import Instance
 from radscore.report import codes, items
 from radscore.report.assessment import Assessment
@@ -17,16 +16,10 @@ from radscore.report.identity import MAKER, SERIES_NUMBER, new_object
 from radscore.report.measurements import Number, measurement_group
 from radscore.report.overlay import largest_slice
 from radscore.report.packing import Attributes, to_dataset
+from radscore.report.sr_classes import SR_CLASSES, SrClass
 from radscore.report.text import children
 from radscore.report.wording import REPLACES, WITHDRAWN, Flag, about_model, flags
 
-SrClass = Literal["comprehensive", "enhanced", "comprehensive-3d", "basic-text"]
-SR_CLASSES: dict[SrClass, uid.UID] = {
-    "comprehensive": uid.ComprehensiveSRStorage,
-    "enhanced": uid.EnhancedSRStorage,
-    "comprehensive-3d": uid.Comprehensive3DSRStorage,
-    "basic-text": uid.BasicTextSRStorage,
-}
 _PRIVATE_SCHEME = {
     "CodingSchemeDesignator": codes.PRIVATE_SCHEME,
     "CodingSchemeName": "Concepts of radscore's reports",

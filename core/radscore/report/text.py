@@ -1,9 +1,10 @@
 """A Structured Report as plain text."""
 
-import re
 import textwrap
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
+
+from radscore.text import printable
 
 if TYPE_CHECKING:
     from pydicom.dataset import Dataset
@@ -12,11 +13,6 @@ if TYPE_CHECKING:
 WIDTH = 100
 # More would scroll the result out of sight.
 MAX_FEATURES = 20
-
-
-def printable(text: str) -> str:
-    """Without control characters, which DICOM forbids and a terminal would obey."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).strip()
 
 
 def quantity(value: float, unit: str) -> str:

@@ -10,7 +10,7 @@ import pymupdf_fonts
 from noto_cjk_sans_jp_regular import FONT_PATH
 from PIL.ImageFont import FreeTypeFont, Layout
 
-from radscore.report.text import printable
+from radscore.text import printable
 
 # The first two have Latin, Greek and Cyrillic; the last has Chinese, Japanese and Korean.
 Face = Literal["notos", "notosbo", "cjk"]

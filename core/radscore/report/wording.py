@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from pydicom.sr.coding import Code
 
-from radscore.case.select import Lesion
+from radscore.case.case import Lesion
 from radscore.model.imaging import Imaging
 from radscore.report import codes
 from radscore.report.assessment import Assessment, Finding
 from radscore.report.chain import Link
 from radscore.report.explanation import clinical_value
 from radscore.report.feature_codes import title_of
-from radscore.report.text import printable
+from radscore.text import printable
 
 WITHDRAWN, NOT_SCORED, IMAGING_ONLY = "WITHDRAWN", "NOT SCORED", "IMAGING ONLY"
 REPLACES = "REPLACES"

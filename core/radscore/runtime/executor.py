@@ -7,6 +7,7 @@ from importlib.util import find_spec
 
 from radscore.errors import Refusal
 from radscore.runtime.cluster import Cluster, ClusterUnavailable
+from radscore.runtime.cores import usable_cores
 from radscore.runtime.workers import (
     JOB_TIMEOUT_SECONDS,
     BaseExecutor,
@@ -16,28 +17,6 @@ from radscore.runtime.workers import (
     Prepare,
     Result,
 )
-
-__all__ = [
-    "JOB_TIMEOUT_SECONDS",
-    "BaseExecutor",
-    "Executor",
-    "default_workers",
-    "describe_failure",
-    "open_executor",
-    "run_each",
-    "usable_cores",
-]
-
-
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
-def default_workers() -> int:
-    # A job on a large study holds a few GB, so many cores do not mean as many workers.
-    return min(usable_cores(), 8)
 
 
 def open_executor(
@@ -82,7 +61,7 @@ def run_each(
     """
     if not items:
         return
-    workers = min(workers or default_workers(), len(items))
+    workers = min(workers or usable_cores(), len(items))
     with open_executor(workers, cluster=Cluster.of_user()) as executor:
         indices = {executor.submit(function, item): index for index, item in enumerate(items)}
         for future in as_completed(indices):

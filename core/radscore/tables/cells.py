@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from datetime import date, datetime
 from typing import Literal
 
+from radscore.text import plain
+
 Mark = Literal[".", ","]
 MARKS: tuple[Mark, ...] = (".", ",")
 
@@ -45,7 +47,7 @@ def clean(cell: str) -> str:
 
 def fold(name: str) -> str:
     """The form in which names are compared."""
-    return " ".join(clean(name).casefold().split())
+    return plain(clean(name))
 
 
 def read_number(cell: str, mark: Mark) -> float | None:

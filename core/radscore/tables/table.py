@@ -8,16 +8,19 @@ from difflib import get_close_matches
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
+from radscore.arrays import Floats
 from radscore.errors import Refusal
+from radscore.grouping import group_by
 from radscore.tables import cells
 from radscore.tables.cells import MARKS, Mark
+from radscore.text import listed, name_key
 
 # No measurement is larger, and sums of squares of these do not overflow.
 MAX_NUMBER = 1e100
+PATIENT_COLUMNS = ("patient", "patient id", "patientid", "subject", "subject id", "mrn")
 # Row numbers that pandas or R added, and pyradiomics' notes on its run: never measurements.
-_BOOKKEEPING = re.compile(r"unnamed: \d+$|(.*[_.])?(diagnostics|general_info)_", re.IGNORECASE)
+NOT_MEASURED = re.compile(r"unnamed: \d+$|(.*[_.])?(diagnostics|general_info)_", re.IGNORECASE)
 # A point that may separate thousands, and one that cannot, in cells joined by line breaks.
 _THOUSANDS_POINT = re.compile(r"(?<![\d.])[1-9]\d{0,2}\.\d{3}(?![\deE])")
 _DECIMAL_POINT = re.compile(r"\.(?!\d{3}(?![\deE]))|(?<!\d)0?\.|\d{4}\.")
@@ -48,6 +51,18 @@ class Table:
             )
         return matches[0] if matches else None
 
+    def find_any(self, *names: str) -> str | None:
+        """The first of these columns, with spaces, hyphens and underscores counting alike."""
+        for name in names:
+            if column := self.find(name):
+                return column
+            alike = self._keyed.get(name_key(name), [])
+            if len(alike) > 1:
+                raise Refusal(f"{self.source}: '{alike[0]}' or '{alike[1]}' could be '{name}'.")
+            if alike:
+                return alike[0]
+        return None
+
     def require(self, name: str) -> str:
         if (column := self.find(name)) is not None:
             return column
@@ -59,8 +74,7 @@ class Table:
 
     @property
     def column_hint(self) -> str:
-        more = f" and {len(self.columns) - 8:,} more" if len(self.columns) > 8 else ""
-        return f"Its columns are {', '.join(self.columns[:8])}{more}."
+        return f"Its columns are {listed(self.columns)}."
 
     def cell(self, row: int, column: str) -> str:
         """Names a cell for a message."""
@@ -79,14 +93,14 @@ class Table:
         Not all of them, so that `numbers` refuses a mistyped cell and no column is lost to it.
         """
         column = self.require(column)
-        if _BOOKKEEPING.match(column):
+        if NOT_MEASURED.match(column):
             return False
         if (plain := self._plain(column)) is not None:
             return not np.isnan(plain).all()
         values = self._values(column).values()
         return bool(values) and 2 * sum(map(cells.is_number, values)) >= len(values)
 
-    def numbers(self, column: str) -> NDArray[np.float64]:
+    def numbers(self, column: str) -> Floats:
         """NaN where a value is missing."""
         column = self.require(column)
         numbers = self._plain(column)
@@ -96,7 +110,7 @@ class Table:
             raise self._refusal(int(huge.argmax()), column, problem)
         return numbers
 
-    def matrix(self, columns: Sequence[str]) -> NDArray[np.float64]:
+    def matrix(self, columns: Sequence[str]) -> Floats:
         """Rows by columns."""
         matrix = np.empty((len(self), len(columns)))
         for index, column in enumerate(columns):
@@ -126,7 +140,7 @@ class Table:
 
     def outcomes(
         self, column: str, positive: str | None = None, negative: str | None = None
-    ) -> NDArray[np.float64]:
+    ) -> Floats:
         """1, 0 or NaN, from numbers, yes and no and the like, or the two classes' own names."""
         text = [cells.fold(cell) for cell in self.text(column)]
         words = dict(cells.OUTCOME_WORDS)
@@ -151,13 +165,14 @@ class Table:
 
     @cached_property
     def _folded(self) -> dict[str, list[str]]:
-        folded: dict[str, list[str]] = {}
-        for column in self.columns:
-            folded.setdefault(cells.fold(column), []).append(column)
-        return folded
+        return group_by(self.columns, cells.fold)
 
     @cached_property
-    def _plain_columns(self) -> dict[str, NDArray[np.float64] | None]:
+    def _keyed(self) -> dict[str, list[str]]:
+        return group_by(self.columns, name_key)
+
+    @cached_property
+    def _plain_columns(self) -> dict[str, Floats | None]:
         return {}
 
     @cached_property
@@ -177,13 +192,13 @@ class Table:
         text = enumerate(self.text(column))
         return {row: cell for row, cell in text if cell.casefold() not in cells.NO_VALUE}
 
-    def _plain(self, column: str) -> NDArray[np.float64] | None:
+    def _plain(self, column: str) -> Floats | None:
         """The quick way, for a column of numbers as programs write them; else None."""
         if column not in self._plain_columns:
             self._plain_columns[column] = _plain_numbers(self._raw[column])
         return self._plain_columns[column]
 
-    def _spelt(self, column: str) -> NDArray[np.float64]:
+    def _spelt(self, column: str) -> Floats:
         """Reads a column with the one decimal mark that fits all of its cells."""
         values = self._values(column)
         readings = {
@@ -218,7 +233,7 @@ class Table:
         return Refusal(f"{self.cell(row, column)}: {shown!r} {problem}.")
 
 
-def _plain_numbers(raw: Sequence[str]) -> NDArray[np.float64] | None:
+def _plain_numbers(raw: Sequence[str]) -> Floats | None:
     joined = "\n".join(raw)
     if "_" in joined:  # Python would read 1_0 as ten.
         return None

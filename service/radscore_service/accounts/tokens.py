@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from sqlalchemy import select
 
 from radscore.errors import Refusal
-from radscore.report.text import printable
+from radscore.text import printable
 from radscore_service.accounts.credentials import issue
 from radscore_service.accounts.roles import UserRole
 from radscore_service.accounts.users import find_user

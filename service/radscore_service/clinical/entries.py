@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from radscore.errors import Refusal
-from radscore.model.clinical import ClinicalInput, ClinicalValue, name_key, plain
-from radscore.pipeline.score import Given
+from radscore.grouping import group_by
+from radscore.model.clinical import ClinicalInput, ClinicalValue, Given
+from radscore.text import name_key, plain
+from radscore_service.clinical.keys import StudyKey, fits
 from radscore_service.ledger.audit import audit
 from radscore_service.ledger.tables import ClinicalEntry, ModelVersion, Study
 from radscore_service.site import Site
@@ -18,43 +20,6 @@ from radscore_service.studies import changes
 
 # The inputs that go by each name, in any of the models.
 Inputs = Mapping[str, Sequence[ClinicalInput]]
-# Built once, since a table asks it for every row.
-_NEAR = select(Study).where(
-    (Study.patient_id == bindparam("patient_id"))
-    | (Study.uid == bindparam("study_uid"))
-    | (Study.accession == bindparam("accession"))
-)
-
-
-@dataclass(frozen=True)
-class StudyKey:
-    """A patient's study, as a person or a table names it. It need not have arrived."""
-
-    patient_id: str
-    study_uid: str = ""
-    accession: str = ""
-    # As YYYYMMDD.
-    study_date: str = ""
-
-    def __post_init__(self) -> None:
-        if not (self.study_uid or (self.patient_id and (self.accession or self.study_date))):
-            raise Refusal(
-                "Name the patient's ID, and the study by its accession number, date or UID."
-            )
-
-    def studies(self, session: Session) -> list[Study]:
-        """Those that have arrived. Refuses a study that is known to be another patient's."""
-        named = {name: value or None for name, value in vars(self).items()}
-        near = session.scalars(_NEAR, named | {"patient_id": self.patient_id}).all()
-        if found := [it for it in near if it.patient_id == self.patient_id and _fits(self, it)]:
-            return found
-        for other in near:
-            if other.patient_id != self.patient_id:
-                value = other.uid if other.uid == self.study_uid else other.accession
-                raise Refusal(
-                    f"Study {value} is of patient '{other.patient_id}', not '{self.patient_id}'."
-                )
-        return []
 
 
 @dataclass(frozen=True)
@@ -109,27 +74,34 @@ def check(inputs: Inputs, name: str, unit: str, given: ClinicalValue | None) -> 
     raise refusals[0]
 
 
-def record(
-    site: Site, session: Session, who: str, key: StudyKey, values: Iterable[Value], source: str
-) -> int:
-    """Rescores what they apply to. Gives the number of studies that have arrived."""
-    studies = key.studies(session)
-    entries = [
-        ClinicalEntry(**asdict(key), name=it.name, value=it.text, unit=it.unit, source=source)
+def new_entries(key: StudyKey, values: Iterable[Value], source: str) -> list[ClinicalEntry]:
+    return [
+        ClinicalEntry(**vars(key), name=it.name, value=it.text, unit=it.unit, source=source)
         for it in values
     ]
+
+
+def record(
+    site: Site, session: Session, who: str, entries: Sequence[ClinicalEntry], studies: list[Study]
+) -> None:
+    """Rescores the studies that the entries apply to."""
     session.add_all(entries)
     for study in studies if entries else ():
         said = ", ".join(f"{it.name} = {it.value or 'nothing'}" for it in entries)
-        audit(session, who, "gave clinical values", f"{said} ({source})", study)
+        audit(session, who, "gave clinical values", f"{said} ({entries[0].source})", study)
         changes.mark_changed(session, site.config, study)
-    return len(studies)
+
+
+def entries_by_patient(session: Session, patient_ids: set[str]) -> dict[str, list[ClinicalEntry]]:
+    """Oldest first."""
+    query = select(ClinicalEntry).where(ClinicalEntry.patient_id.in_(patient_ids))
+    return group_by(session.scalars(query.order_by(ClinicalEntry.id)), lambda it: it.patient_id)
 
 
 def entries_for(session: Session, study: Study) -> dict[str, ClinicalEntry]:
     """The newest entry under each name."""
-    own = select(ClinicalEntry).filter_by(patient_id=study.patient_id).order_by(ClinicalEntry.id)
-    return {it.name: it for it in session.scalars(own) if _fits(it, study)}
+    own = entries_by_patient(session, {study.patient_id}).get(study.patient_id, [])
+    return {it.name: it for it in own if fits(it, study)}
 
 
 def values_for(session: Session, study: Study, inputs: Sequence[ClinicalInput]) -> dict[str, Given]:
@@ -143,12 +115,3 @@ def values_for(session: Session, study: Study, inputs: Sequence[ClinicalInput]) 
             with suppress(Refusal):
                 values[wanted.name] = Given(wanted.parse(entry.value), source)
     return values
-
-
-def _fits(key: StudyKey | ClinicalEntry, study: Study) -> bool:
-    pairs = (
-        (key.study_uid, study.uid),
-        (key.accession, study.accession),
-        (key.study_date, study.date),
-    )
-    return all(given.casefold() == known.casefold() for given, known in pairs if given)

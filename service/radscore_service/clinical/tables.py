@@ -1,33 +1,24 @@
 """Imports clinical values from a CSV or XLSX file: all of it or, with any fault, none."""
 
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from radscore.errors import Refusal
-from radscore.model.clinical import name_key
+from radscore.errors import Refusal, naming
 from radscore.tables.read import read_table
 from radscore.tables.table import Table
+from radscore.text import name_key
 from radscore_service.clinical import entries
-from radscore_service.clinical.entries import StudyKey, Value
+from radscore_service.clinical.entries import Value
+from radscore_service.clinical.keys import StudyKey, candidates, fits, key_columns, study_keys
 from radscore_service.ledger.audit import audit
-from radscore_service.ledger.tables import ClinicalEntry, ModelVersion
+from radscore_service.ledger.tables import ClinicalEntry, ModelVersion, Study
 from radscore_service.site import Site
 
-MAX_ROWS = 50_000
 # Rows for each transaction, so that a long table never keeps the service from its ledger.
 _BATCH = 200
-_KEY_COLUMNS = {
-    "patient_id": ("patientid", "patient", "mrn"),
-    "study_uid": ("studyuid", "studyinstanceuid"),
-    "accession": ("accession", "accessionnumber", "accessionno"),
-    "study_date": ("studydate",),
-}
 
 
 @dataclass
@@ -57,54 +48,22 @@ def import_values(site: Site, who: str, path: Path, *, watched: bool = False) ->
     result = Imported(len(table), unused_columns=unused)
     for start in range(0, len(rows), _BATCH):
         with site.ledger.begin() as session:
-            for key, values in rows[start : start + _BATCH]:
-                known = _known(session, key, source if watched else None)
-                new = [it for it in values if known.get(it.name) != (it.text, it.unit)]
+            batch = rows[start : start + _BATCH]
+            earlier = entries.entries_by_patient(session, {key.patient_id for key, _ in batch})
+            for (key, values), near in zip(
+                batch, candidates(session, [key for key, _ in batch]), strict=True
+            ):
+                studies, own = key.among(near), earlier.setdefault(key.patient_id, [])
+                known = _known(own, key, studies, source if watched else None)
+                changed = [it for it in values if known.get(it.name) != (it.text, it.unit)]
+                own += (new := entries.new_entries(key, changed, source))
+                entries.record(site, session, who, new, studies)
                 result.values += len(new)
-                result.unmatched += not entries.record(site, session, who, key, new, source)
+                result.unmatched += not studies
     if result.values:
         with site.ledger.begin() as session:
             audit(session, who, "imported clinical values", f"{path.name}: {result}")
     return result
-
-
-def study_keys(table: Table) -> list[StudyKey]:
-    if len(table) > MAX_ROWS:
-        raise Refusal(f"{table.source} has over {MAX_ROWS:,} rows. Split it.")
-    columns = key_columns(table)
-    if "patient_id" not in columns or len(columns) < 2:
-        raise Refusal(
-            f"{table.source} needs a column 'patient id', and one of 'accession number', "
-            "'study date' and 'study uid'."
-        )
-    cells = {part: table.labels(column) for part, column in columns.items()}
-    if dated := columns.get("study_date"):
-        cells["study_date"] = [f"{day:%Y%m%d}" if day else "" for day in table.dates(dated)]
-    keys = []
-    for row in range(len(table)):
-        with naming_cell(table, row, columns["patient_id"]):
-            if not cells["patient_id"][row]:
-                raise Refusal("The patient's ID is missing.")
-            keys.append(StudyKey(**{part: column[row] for part, column in cells.items()}))
-    return keys
-
-
-def key_columns(table: Table) -> dict[str, str]:
-    found: dict[str, str] = {}
-    for part, spellings in _KEY_COLUMNS.items():
-        own = [it for it in table.columns if re.sub(r"\W|_", "", it.casefold()) in spellings]
-        if len(own) > 1:
-            raise Refusal(f"{table.source}: '{own[0]}' and '{own[1]}' say the same. Remove one.")
-        found |= {part: own[0]} if own else {}
-    return found
-
-
-@contextmanager
-def naming_cell(table: Table, row: int, column: str) -> Iterator[None]:
-    try:
-        yield
-    except Refusal as refusal:
-        raise Refusal(f"{table.cell(row, column)}: {refusal}") from None
 
 
 def _read(
@@ -120,13 +79,13 @@ def _read(
         raise Refusal(f"{table.source} has no column that an installed model takes ({known}).")
     cells = {column: table.labels(column) for column in used}
     rows, seen = [], dict[tuple[object, str], Value]()
-    for row, key in enumerate(keys):
-        with naming_cell(table, row, identifying["patient_id"]):
-            subjects = [key, *(study.id for study in key.studies(session))]
+    for row, (key, near) in enumerate(zip(keys, candidates(session, keys), strict=True)):
+        with naming(table.cell(row, identifying["patient_id"])):
+            subjects = [key, *(study.id for study in key.among(near))]
         values = []
         for column, (name, unit) in used.items():
             if cells[column][row]:
-                with naming_cell(table, row, column):
+                with naming(table.cell(row, column)):
                     values.append(value := entries.check(inputs, name, unit, cells[column][row]))
                     if any(seen.setdefault((it, value.name), value) != value for it in subjects):
                         raise Refusal(f"The table also gives this study another {name}.")
@@ -134,11 +93,13 @@ def _read(
     return rows, [column for column in others if column not in used]
 
 
-def _known(session: Session, key: StudyKey, source: str | None) -> dict[str, tuple[str, str]]:
-    """What this source last said or, with none, what counts now."""
-    if source is None and len(studies := key.studies(session)) == 1:
-        found = list(entries.entries_for(session, studies[0]).values())
+def _known(
+    own: list[ClinicalEntry], key: StudyKey, studies: list[Study], source: str | None
+) -> dict[str, tuple[str, str]]:
+    """Of a patient's entries: what this source last said or, with none, what counts now."""
+    if source is None and len(studies) == 1:
+        found = [it for it in own if fits(it, studies[0])]
     else:
-        same = asdict(key) | ({"source": source} if source else {})
-        found = list(session.scalars(select(ClinicalEntry).filter_by(**same).order_by("id")))
+        same = vars(key) | ({"source": source} if source else {})
+        found = [it for it in own if all(getattr(it, name) == same[name] for name in same)]
     return {it.name: (it.value, it.unit) for it in found}

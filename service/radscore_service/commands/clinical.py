@@ -5,7 +5,7 @@ from pathlib import Path
 from cyclopts import App
 
 from radscore.errors import WrongUsage
-from radscore_service.commands.common import HERE, Where, say, who
+from radscore_service.commands.common import HERE, Where, say, say_taken_up, who
 
 clinical = App(name="clinical", help="Give the service the clinical values that its models take.")
 
@@ -30,4 +30,4 @@ def set_values(study: int, /, *values: str, where: Where = HERE) -> None:
         raise WrongUsage("Give each value once, as NAME=VALUE.")
     with where.open() as site:
         give_values(site, who(), study, given)
-    say(f"The service takes it up from here: see 'radscore jobs explain {study}'.")
+    say_taken_up(study)

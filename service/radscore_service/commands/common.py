@@ -5,11 +5,12 @@ import os
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
+
+from radscore.text import printable
 
 if TYPE_CHECKING:
     from radscore_service.site import Site
@@ -54,24 +55,21 @@ def who() -> str:
         return f"user {os.getuid()}"
 
 
-def when(moment: float) -> str:
-    return f"{datetime.fromtimestamp(moment):%Y-%m-%d %H:%M:%S}"
-
-
 def say(*lines: object) -> None:
     """Text from headers and tables must not steer the terminal."""
-    from radscore.report.text import printable
 
     for line in map(str, lines):
         print(" " * (len(line) - len(line.lstrip(" "))) + printable(line))
+
+
+def say_taken_up(study: int) -> None:
+    say(f"The service takes it up from here: see 'radscore jobs explain {study}'.")
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
-
-    from radscore.report.text import printable
 
     table = Table(*columns, box=None, pad_edge=False)
     for row in rows:

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 from cyclopts import App
 
 from radscore.errors import WrongUsage
-from radscore_service.commands.common import HERE, Where, print_table, say, when, who
+from radscore.text import when
+from radscore_service.commands.common import HERE, Where, print_table, say, say_taken_up, who
 
 if TYPE_CHECKING:
     from radscore_service.studies.views import ChainView, StudyView
@@ -15,7 +16,6 @@ jobs = App(
     help="List the studies that arrived, see why one has no report, and act on it.\n\n"
     "STUDY is the number in the first column of 'radscore jobs list', and never a patient's ID.",
 )
-_TAKEN_UP = "The service takes it up from here: see 'radscore jobs explain {}'."
 
 
 @jobs.default
@@ -34,7 +34,7 @@ def list_jobs(
     last
         How many studies.
     """
-    from radscore_service.studies.views import STATES, worklist
+    from radscore_service.studies.worklist import STATES, worklist
 
     if state and state not in STATES:
         raise WrongUsage(f"--state is one of: {', '.join(STATES)}.")
@@ -56,7 +56,8 @@ def list_jobs(
 def explain(study: int, /, *, where: Where = HERE) -> None:
     """Show what arrived for a study, what it was taken for, what is awaited and what was sent."""
     from radscore_service.registry.unrouted import why_not_routed
-    from radscore_service.studies.views import NO_ROUTE, study_view
+    from radscore_service.studies.views import study_view
+    from radscore_service.studies.worklist import NO_ROUTE
 
     with where.open() as site:
         view = study_view(site, study)
@@ -79,7 +80,7 @@ def retry(study: int, /, *, where: Where = HERE) -> None:
 
     with where.open() as site:
         actions.retry(site, who(), study)
-    say(_TAKEN_UP.format(study))
+    say_taken_up(study)
 
 
 @jobs.command
@@ -95,7 +96,7 @@ def rescore(study: int, /, *, model: str | None = None, where: Where = HERE) -> 
 
     with where.open() as site:
         actions.rescore(site, who(), study, model)
-    say(_TAKEN_UP.format(study))
+    say_taken_up(study)
 
 
 @jobs.command
@@ -113,7 +114,7 @@ def withdraw(study: int, /, *, reason: str, model: str | None = None, where: Whe
 
     with where.open() as site:
         actions.withdraw(site, who(), study, reason, model)
-    say(_TAKEN_UP.format(study))
+    say_taken_up(study)
 
 
 @jobs.command
@@ -129,7 +130,7 @@ def resend(study: int, /, *, to: str | None = None, where: Where = HERE) -> None
 
     with where.open() as site:
         actions.resend(site, who(), study, to)
-    say(_TAKEN_UP.format(study))
+    say_taken_up(study)
 
 
 @jobs.command
@@ -139,7 +140,7 @@ def confirm(study: int, identity: int, /, *, where: Where = HERE) -> None:
 
     with where.open() as site:
         actions.confirm_identity(site, who(), study, identity)
-    say(_TAKEN_UP.format(study))
+    say_taken_up(study)
 
 
 @jobs.command
@@ -149,7 +150,7 @@ def ignore(study: int, /, *uids: str, where: Where = HERE) -> None:
 
     with where.open() as site:
         actions.set_ignored(site, who(), study, uids)
-    say(_TAKEN_UP.format(study))
+    say_taken_up(study)
 
 
 @jobs.command

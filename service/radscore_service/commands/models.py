@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 from cyclopts import App
 
-from radscore_service.commands.common import HERE, Where, print_table, say, when, who
+from radscore.text import listed, when
+from radscore_service.commands.common import HERE, Where, print_table, say, who
 
 if TYPE_CHECKING:
     from radscore.model.estimate import Estimate
@@ -142,7 +143,7 @@ def outcomes(name: str, file: Path, /, *, outcome: str = "outcome", where: Where
         count, unmatched = import_outcomes(site, who(), name, file, outcome)
     say(f"Imported the outcomes of {count} studies.")
     if unmatched:
-        rows = ", ".join(map(str, unmatched[:_LISTED])) + " and more" * (len(unmatched) > _LISTED)
+        rows = listed(list(map(str, unmatched)), _LISTED)
         say(f"{len(unmatched)} row(s) match no study, and were passed over: {rows}.")
 
 

@@ -34,9 +34,9 @@ def serve(
         The folder for received objects and the ledger.
     """
     from radscore_service.config import CONFIG_NOTE, DEFAULT_DESTINATION, SiteConfig
+    from radscore_service.disk import write_synced
     from radscore_service.ledger.database import FILE_NAME
     from radscore_service.service import running
-    from radscore_service.spool import write_synced
 
     destinations = {DEFAULT_DESTINATION: send_to} if send_to else None
     site = SiteConfig.load(

@@ -4,7 +4,8 @@ from importlib.resources import files
 from pathlib import Path
 
 from radscore.errors import Refusal
-from radscore_service.commands.common import HERE, Where, print_table, say, when, who
+from radscore.text import when
+from radscore_service.commands.common import HERE, Where, print_table, say, who
 
 
 def init(file: Path = Path("radscore.yaml"), /) -> None:
@@ -27,12 +28,11 @@ def check(*, where: Where = HERE) -> None:
     """Check the site configuration, the models and the outbox, and echo each peer."""
     import ssl
 
-    from radscore.pipeline.score import imaging_of
+    from radscore.model.bundle import imaging_of
     from radscore.pipeline.selfcheck import load_model
     from radscore_service.health import status_of
-    from radscore_service.peers.checks import peers_of
-    from radscore_service.peers.diagnosis import diagnose
-    from radscore_service.studies.changes import models_in_use
+    from radscore_service.peers.diagnosis import diagnose, peers_of
+    from radscore_service.registry.lookup import models_in_use
 
     with where.open(create=True) as site:
         config, problems = site.config, status_of(site).problems
@@ -87,7 +87,7 @@ def audit(*, last: int = 100, out: Path | None = None, where: Where = HERE) -> N
         A CSV file to write them to.
     """
     from radscore.tables.write import write_csv
-    from radscore_service.studies.views import audit_trail
+    from radscore_service.studies.history import audit_trail
 
     with where.open() as site:
         events = audit_trail(site, last)[::-1]

@@ -2,8 +2,9 @@
 
 from cyclopts import App
 
+from radscore.text import when
 from radscore_service.accounts.roles import UserRole
-from radscore_service.commands.common import HERE, Where, print_table, say, when, who
+from radscore_service.commands.common import HERE, Where, print_table, say, who
 
 users = App(name="users", help="Say who may use the console and the REST API.")
 

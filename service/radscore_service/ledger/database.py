@@ -3,16 +3,15 @@
 from pathlib import Path
 from sqlite3 import Connection as SQLiteConnection
 
-from alembic import command
-from alembic.config import Config
-from alembic.util import CommandError
-from sqlalchemy import URL, Connection, Engine, create_engine, event
+from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, text
 from sqlalchemy.exc import DatabaseError
 from sqlalchemy.orm import sessionmaker
 
 from radscore.errors import Refusal
 
 FILE_NAME = "ledger.sqlite"
+# Of the newest migration.
+REVISION = "1"
 
 
 class Ledger:
@@ -42,14 +41,32 @@ def _open_engine(data_dir: Path) -> Engine:
     event.listen(engine, "begin", _begin)
     try:
         with engine.begin() as connection:
-            config = Config(attributes={"connection": connection})
-            config.set_main_option("script_location", f"{__package__}:migrations")
-            command.upgrade(config, "head")
-    except CommandError:
-        raise Refusal(f"{path} was written by a newer radscore. Upgrade radscore.") from None
+            if _revision_of(connection) != REVISION:
+                _migrate(connection, path)
     except DatabaseError as error:
         raise Refusal(f"Cannot open the ledger {path}: {error.orig}.") from None
     return engine
+
+
+def _revision_of(connection: Connection) -> str | None:
+    """Without Alembic, which takes longer to import than most commands take to run."""
+    if not inspect(connection).has_table("alembic_version"):
+        return None
+    revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+    return revision
+
+
+def _migrate(connection: Connection, path: Path) -> None:
+    from alembic import command
+    from alembic.config import Config
+    from alembic.util import CommandError
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", f"{__package__}:migrations")
+    try:
+        command.upgrade(config, "head")
+    except CommandError:
+        raise Refusal(f"{path} was written by a newer radscore. Upgrade radscore.") from None
 
 
 def _configure(connection: SQLiteConnection, _: object) -> None:

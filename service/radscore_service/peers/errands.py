@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 
 from radscore.dicom.files import read_instance
 from radscore.errors import Refusal
-from radscore.pipeline.score import imaging_of
+from radscore.model.bundle import imaging_of
 from radscore_service import routing
 from radscore_service.ledger.audit import SERVICE, audit
 from radscore_service.ledger.state import Purpose

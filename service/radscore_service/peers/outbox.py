@@ -12,19 +12,19 @@ from sqlalchemy import ColumnElement, exists, func, select, update
 from sqlalchemy.orm import Session, aliased
 
 from radscore.errors import Refusal
-from radscore.report.sr import SR_CLASSES
+from radscore.report.sr_classes import SR_CLASSES
 from radscore_service.ledger.audit import SERVICE, audit
 from radscore_service.ledger.state import Kind
 from radscore_service.ledger.tables import Chain, Delivery, Document, Report, Study
 from radscore_service.peers import dicomweb, dimse
 from radscore_service.peers.address import WebDestination
 from radscore_service.site import Site
+from radscore_service.studies.deliveries import PENDING
 
 log = logging.getLogger(__name__)
 
 BATCH = 20
 LONGEST_PAUSE_SECONDS = 60
-PENDING = Delivery.delivered_at.is_(None)
 _OUR_CLASSES = (*SR_CLASSES.values(), uid.SecondaryCaptureImageStorage, uid.EncapsulatedPDFStorage)
 
 
@@ -117,9 +117,3 @@ class Outbox:
         log.warning("Delivery to '%s' will be retried. %s", self.destination, failure)
         with self.site.ledger.begin() as session:
             session.execute(change, execution_options={"synchronize_session": False})
-
-
-def hurry(session: Session, *which: ColumnElement[bool]) -> None:
-    """Ends the pause of deliveries that failed, as when an address may have been mended."""
-    change = update(Delivery).where(PENDING, *which).values(due_at=time.time())
-    session.execute(change, execution_options={"synchronize_session": False})

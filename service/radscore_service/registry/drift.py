@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import chdtri
 from sqlalchemy import select
 
+from radscore.arrays import Floats
 from radscore_service.ledger.state import State
 from radscore_service.ledger.tables import Chain
 from radscore_service.registry.cases import SCORED
-from radscore_service.registry.versions import find_version
+from radscore_service.registry.lookup import find_version
 from radscore_service.site import Site
 
 WINDOW = 200
@@ -75,7 +75,7 @@ def drift_of(site: Site, name: str, version: str | None = None) -> list[Shift]:
 
 
 def _by_decile(
-    values: Sequence[float] | NDArray[np.float64], deciles: Sequence[float]
+    values: Sequence[float] | Floats, deciles: Sequence[float]
 ) -> tuple[list[float] | list[str], list[float], list[int]]:
     wanted = next(it for fewest, it in _EDGES.items() if len(values) >= fewest)
     # Where deciles tie, the share up to that value is unknown, so its bins are merged.

@@ -12,18 +12,17 @@ from sqlalchemy import select
 from radscore.case.select import select_case
 from radscore.dicom.study import read_studies
 from radscore.errors import Refusal
-from radscore.model.bundle import Model
+from radscore.model.bundle import Model, imaging_of
 from radscore.pipeline.cohort_file import image_column, mask_column
 from radscore.pipeline.header_values import header_values
-from radscore.pipeline.score import imaging_of
 from radscore.tables.write import write_csv
 from radscore_service.clinical.entries import values_for
+from radscore_service.disk import make_folder, write_synced
 from radscore_service.ledger.audit import audit
 from radscore_service.ledger.tables import Chain, Study
+from radscore_service.registry.lookup import find_version
 from radscore_service.registry.outcomes import outcomes_of
-from radscore_service.registry.versions import find_version
 from radscore_service.site import Site
-from radscore_service.spool import make_folder, write_synced
 from radscore_service.studies.files import files_of
 
 COHORT_FILE = "cohort.csv"
@@ -97,6 +96,7 @@ def _write_case(
         for named in (it for it in patterns if it.casefold() == label):
             image.SetMetaData("Segment0_Name", named)
             image.SetMetaData("Segment0_LabelValue", "1")
+    planes = {stack.plane for stack in case.stacks.values()}
     make_folder(folder / case_id)
     for column, image in images.items():
         sitk.WriteImage(image, folder / case_id / f"{column}.nrrd", useCompression=True)
@@ -107,6 +107,7 @@ def _write_case(
         "modality": first.modality,
         **({"sequence": first.sequence, "b_value": first.b_value} if len(case.stacks) == 1 else {}),
         "body_part": first.body_part,
+        **({"plane": planes.pop()} if len(planes) == 1 else {}),
         "slice_thickness": first.slice_thickness,
         **({"scanner": first.scanner} if manifest.scanners else {}),
         **header_values(manifest.clinical, case.stacks.values()),

@@ -7,16 +7,16 @@ import numpy as np
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
-from radscore.errors import Refusal
+from radscore.errors import Refusal, naming
 from radscore.model.estimate import Estimate
 from radscore.model.roc import auc_interval, delong_test
 from radscore.tables.read import read_table
-from radscore_service.clinical.tables import key_columns, naming_cell, study_keys
+from radscore_service.clinical.keys import candidates, key_columns, study_keys
 from radscore_service.ledger.audit import audit
 from radscore_service.ledger.state import Role
 from radscore_service.ledger.tables import Identity, KnownOutcome, ModelVersion
 from radscore_service.registry.cases import single_lesion_cases
-from radscore_service.registry.versions import find_version
+from radscore_service.registry.lookup import find_version
 from radscore_service.site import Site
 from radscore_service.studies import identity
 
@@ -60,9 +60,10 @@ def import_outcomes(
     with site.ledger.read() as session:
         wording = site.bundles.open(find_version(session, name, None).digest).manifest.outcome
         outcomes = table.outcomes(column, wording.positive, wording.negative)
-        for row in map(int, np.flatnonzero(~np.isnan(outcomes))):
-            with naming_cell(table, row, patient_column):
-                studies = keys[row].studies(session)
+        filled = np.flatnonzero(~np.isnan(outcomes)).tolist()
+        for row, near in zip(filled, candidates(session, [keys[it] for it in filled]), strict=True):
+            with naming(table.cell(row, patient_column)):
+                studies = keys[row].among(near)
                 unmatched += [] if studies else [table.row_numbers[row]]
                 for study in studies:
                     known = (identity.current(study).id, bool(outcomes[row]))

@@ -5,9 +5,10 @@ import tempfile
 from functools import lru_cache
 from pathlib import Path
 
+from radscore.errors import Refusal
 from radscore.model.bundle import Model, open_bundle
-from radscore.model.manifest import CHECKSUMS
-from radscore_service.spool import make_folder, sync_folder, write_synced
+from radscore.model.manifest import CHECKSUMS, Manifest
+from radscore_service.disk import make_folder, sync_folder, write_synced
 
 
 class ModelStore:
@@ -18,6 +19,16 @@ class ModelStore:
 
     def path_of(self, digest: str) -> Path:
         return self._folder / digest
+
+    def manifest_of(self, digest: str) -> Manifest | None:
+        """None for a damaged bundle, which is when people most need to see its studies."""
+        try:
+            return self.open(digest).manifest
+        except Refusal:
+            return None
+
+    def is_phantom(self, digest: str) -> bool:
+        return bool((manifest := self.manifest_of(digest)) and manifest.phantom)
 
     def add(self, model: Model) -> None:
         """Also mends a copy that has been damaged."""

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from radscore_service.registry.versions import live_version
+from radscore.text import listed
+from radscore_service.registry.lookup import live_version, models_in_use
 from radscore_service.routing import CALLED, CALLING, LABELS, Facts, Route
 from radscore_service.site import Site
-from radscore_service.studies.changes import models_in_use
 from radscore_service.studies.views import find_study
 
 _LISTED = 10
@@ -43,5 +43,4 @@ def _unmet(route: Route, facts: Facts) -> Iterator[str]:
 
 
 def _quoted(values: Iterable[str], between: str) -> str:
-    quoted = [f'"{it}"' for it in sorted(values)]
-    return between.join(quoted[:_LISTED]) + " and more" * (len(quoted) > _LISTED)
+    return listed([f'"{it}"' for it in sorted(values)], _LISTED, between)

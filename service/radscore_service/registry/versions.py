@@ -6,35 +6,20 @@ from pathlib import Path
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session, selectinload
 
+import radscore
 from radscore.errors import Refusal
+from radscore.model.bundle import imaging_of
 from radscore.model.manifest import Manifest
-from radscore.pipeline.score import imaging_of
-from radscore.pipeline.selfcheck import load_model
 from radscore_service.ledger.audit import audit
 from radscore_service.ledger.state import Role, State
 from radscore_service.ledger.tables import Chain, ModelVersion, Study
+from radscore_service.registry.lookup import find_version, live_version
 from radscore_service.routing import Route
-from radscore_service.site import NotFound, Site
+from radscore_service.site import Site
 from radscore_service.studies import changes
 
 # How many of the newest studies a new shadow version catches up on.
 SHADOW_BACKLOG = 1000
-
-
-def find_version(session: Session, name: str, version: str | None) -> ModelVersion:
-    """With no version: the live one, or else the newest."""
-    known = session.scalars(select(ModelVersion).order_by(ModelVersion.id.desc())).all()
-    own = [it for it in known if it.name == name and version in (None, it.version)]
-    if not own:
-        wanted = " ".join(filter(None, (name, version)))
-        raise NotFound(
-            f"'{wanted}' is not installed. There are: {', '.join(map(str, known)) or 'none'}."
-        )
-    return next((it for it in own if it.role == Role.LIVE), own[0])
-
-
-def live_version(session: Session, name: str) -> ModelVersion | None:
-    return session.scalar(select(ModelVersion).filter_by(name=name, role=Role.LIVE))
 
 
 def objections(site: Site, manifest: Manifest) -> list[str]:
@@ -55,7 +40,7 @@ def objections(site: Site, manifest: Manifest) -> list[str]:
 
 
 def install(site: Site, who: str, bundle: Path) -> ModelVersion:
-    model = load_model(bundle)
+    model = radscore.load_model(bundle)
     imaging_of(model)
     name, version = model.manifest.name, model.manifest.version
     with site.ledger.begin() as session:
@@ -76,7 +61,7 @@ def promote(site: Site, who: str, name: str, version: str, override: str = "") -
     """`override` is the reason for promoting a version that there are objections to."""
     with site.ledger.read() as session:
         digest = find_version(session, name, version).digest
-    against = objections(site, load_model(site.bundles.path_of(digest)).manifest)
+    against = objections(site, radscore.load_model(site.bundles.path_of(digest)).manifest)
     if against and not override.strip():
         raise Refusal(
             f"{name} {version} was not promoted, since {' and '.join(against)}. "
@@ -91,11 +76,15 @@ def promote(site: Site, who: str, name: str, version: str, override: str = "") -
             audit(session, who, "promoted", f"{row}{note}")
 
 
-def roll_back(site: Site, who: str, name: str) -> ModelVersion | None:
-    """Gives the version that is live again. After a model's first version, none is."""
+def roll_back(site: Site, who: str, name: str, version: str | None = None) -> ModelVersion | None:
+    """Gives the version that is live again. After a model's first version, none is.
+
+    With the version to leave named, a repeated request goes back only once.
+    """
     with site.ledger.begin() as session:
-        if (row := find_version(session, name, None)).role != Role.LIVE:
-            raise Refusal(f"No version of {name} is live.")
+        if (row := find_version(session, name, version)).role != Role.LIVE:
+            problem = f"{row} is not live" if version else f"No version of {name} is live"
+            raise Refusal(f"{problem}, so nothing was rolled back.")
         previous = session.get_one(ModelVersion, row.previous_id) if row.previous_id else None
         row.previous_id = None
         _replace_live(site, session, row, previous)

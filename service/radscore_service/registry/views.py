@@ -7,7 +7,8 @@ from sqlalchemy import func, select
 from radscore.model.manifest import CARD, Validation
 from radscore_service.ledger.tables import Chain, ModelVersion
 from radscore_service.registry.cases import SCORED
-from radscore_service.registry.versions import find_version, objections
+from radscore_service.registry.lookup import find_version
+from radscore_service.registry.versions import objections
 from radscore_service.site import Site
 
 

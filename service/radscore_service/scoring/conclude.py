@@ -2,14 +2,15 @@
 
 import logging
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from radscore.runtime.executor import describe_failure
-from radscore_service.config import DEFAULT_DESTINATION, SiteConfig
+from radscore_service.config import SiteConfig
 from radscore_service.ledger.state import Kind, State
 from radscore_service.ledger.tables import Chain, Delivery, Document, Report
 from radscore_service.scoring import plan
 from radscore_service.scoring.worker import NewDocument, Outcome
+from radscore_service.studies.deliveries import destinations_of
 from radscore_service.tasks import loggable
 
 log = logging.getLogger(__name__)
@@ -69,17 +70,6 @@ def add_pictures(config: SiteConfig, chain: Chain, pictures: Iterable[NewDocumen
     chain.picture_due_at = None
     for picture in pictures:
         _add_document(config, chain, picture)
-
-
-def destinations_of(config: SiteConfig, names: Sequence[str], kind: Kind) -> list[str]:
-    """Those of the names, or of all destinations, that take this kind of object."""
-
-    def takes(name: str) -> bool:
-        if kind == Kind.SR or (settings := config.destinations.get(name)) is None:
-            return kind != Kind.PDF
-        return settings.pdf if kind == Kind.PDF else settings.picture
-
-    return list(filter(takes, names or config.destinations or [DEFAULT_DESTINATION]))
 
 
 def _try_again(chain: Chain) -> None:

@@ -14,13 +14,13 @@ from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
 from radscore.runtime.cluster import ClusterUnavailable
-from radscore.runtime.executor import BaseExecutor
+from radscore.runtime.workers import BaseExecutor
 from radscore_service import intake
 from radscore_service.ledger.state import Purpose, Role, State
 from radscore_service.ledger.tables import Chain, Errand
-from radscore_service.registry.versions import live_version
+from radscore_service.registry.lookup import live_version
 from radscore_service.scoring import conclude, plan, worker
-from radscore_service.studies import changes
+from radscore_service.studies import changes, identity
 
 log = logging.getLogger(__name__)
 
@@ -191,7 +191,7 @@ class Matcher:
 
 def _nothing_to_say(session: Session, chain: Chain) -> tuple[State, str] | None:
     """For a chain with no report, which also moves to the version that is live by now."""
-    if not plan.is_current(chain):
+    if not identity.is_current(chain):
         chain.results, chain.features = [], b""
         return State.WITHDRAWN, plan.OTHER_PATIENT
     if chain.shadow:

@@ -59,10 +59,10 @@ class Planner:
         files = files_of(session, site.spool, study)
         if (header := files.header_of(chain.identity)) is None:
             return None
-        patient = identity.current(study) if is_current(chain) else chain.identity
+        patient = identity.current(study) if identity.is_current(chain) else chain.identity
         # Each new contour gets an answer, even where that is only to repeat a withdrawal.
         contours = {it.sop_instance_uid for it in files.usable if it.is_contour}
-        answered = sorted(contours) if chain.withdrawal and is_current(chain) else []
+        answered = sorted(contours) if chain.withdrawal and identity.is_current(chain) else []
         document = previous and previous.document(Kind.SR)
         inputs = site.bundles.open(chain.model.digest).manifest.clinical
         return Job(
@@ -87,21 +87,16 @@ class Planner:
         )
 
 
-def is_current(chain: Chain) -> bool:
-    """Whether the study is still taken to be of the chain's patient."""
-    return identity.same_record(chain.identity, identity.current(chain.study))
-
-
 def reports_failure(chain: Chain) -> bool:
     """Every other slow attempt, so that a report of the failure outlives a crash of its own."""
     return chain.failures >= QUICK_ATTEMPTS and (chain.failures - QUICK_ATTEMPTS) % 2 == 0
 
 
 def state_of_refusal(chain: Chain) -> State:
-    return State.WITHDRAWN if chain.withdrawal or not is_current(chain) else State.FAILED
+    return State.WITHDRAWN if chain.withdrawal or not identity.is_current(chain) else State.FAILED
 
 
 def _refusal(chain: Chain) -> str | None:
-    if not is_current(chain):
+    if not identity.is_current(chain):
         return OTHER_PATIENT
     return chain.withdrawal or (chain.reason if reports_failure(chain) else None)

@@ -16,19 +16,20 @@ from pydicom.dataset import Dataset
 
 from radscore.case.case import Case
 from radscore.dicom.files import read_instance
+from radscore.dicom.rules import SequenceRules
 from radscore.dicom.segment import Segment
-from radscore.dicom.sequences import SequenceRules
 from radscore.dicom.study import Study, survey
 from radscore.errors import Refusal
-from radscore.model.bundle import open_bundle
+from radscore.model.bundle import imaging_of, open_bundle
 from radscore.pipeline.ahead import prepare_ahead
-from radscore.pipeline.score import Clinical, assess, imaging_of, not_scored, results_of
+from radscore.pipeline.score import Clinical, assess, not_scored, results_of
 from radscore.pipeline.selfcheck import load_model
 from radscore.report.assessment import Assessment
 from radscore.report.chain import Link
 from radscore.report.pdf import build_pdf
 from radscore.report.picture import build_picture
-from radscore.report.sr import SrClass, build_report, encode, predecessor_of
+from radscore.report.sr import build_report, encode, predecessor_of
+from radscore.report.sr_classes import SrClass
 from radscore.runtime.cache import StepCache, digest_of
 from radscore.runtime.parcel import REUSABLE
 from radscore_service.ledger.state import Kind, State

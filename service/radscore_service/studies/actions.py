@@ -8,17 +8,17 @@ from sqlalchemy.orm import Session
 
 from radscore.errors import Refusal
 from radscore.model.clinical import ClinicalValue
-from radscore.report.text import printable
+from radscore.text import printable
 from radscore_service.clinical import entries
+from radscore_service.clinical.keys import StudyKey
 from radscore_service.ledger.audit import audit
 from radscore_service.ledger.state import Kind, Purpose
 from radscore_service.ledger.tables import Chain, Delivery, ModelVersion, Received, Study
-from radscore_service.peers import outbox
-from radscore_service.registry.versions import live_version
-from radscore_service.scoring.conclude import destinations_of
-from radscore_service.scoring.plan import is_current
+from radscore_service.registry.lookup import live_version
 from radscore_service.site import NotFound, Site
 from radscore_service.studies import changes, identity
+from radscore_service.studies.deliveries import PENDING, destinations_of, hurry
+from radscore_service.studies.identity import is_current
 from radscore_service.studies.views import find_study
 
 MAX_REASON = 500
@@ -34,7 +34,7 @@ def retry(site: Site, who: str, study_id: int) -> None:
             for document in report.documents
             for delivery in document.deliveries
         ]
-        outbox.hurry(session, Delivery.id.in_(waiting))
+        hurry(session, Delivery.id.in_(waiting))
         if site.config.archive and study.has_contour:
             changes.request(study, Purpose.FETCH)
 
@@ -90,7 +90,7 @@ def abandon(site: Site, who: str, destination: str) -> int:
     """Gives up what waits for a destination that is no more. Gives the number of deliveries."""
     if destination in site.config.destinations:
         raise Refusal(f"'{destination}' is still configured. Remove it, and restart, first.")
-    which = (outbox.PENDING, Delivery.destination == destination)
+    which = (PENDING, Delivery.destination == destination)
     with site.ledger.begin() as session:
         count = len(session.scalars(delete(Delivery).where(*which).returning(Delivery.id)).all())
         if not count:
@@ -122,14 +122,15 @@ def set_ignored(site: Site, who: str, study_id: int, uids: Collection[str]) -> N
 
 
 def give_values(
-    site: Site, who: str, study: int | entries.StudyKey, values: Mapping[str, ClinicalValue | None]
+    site: Site, who: str, study: int | StudyKey, values: Mapping[str, ClinicalValue | None]
 ) -> int:
     """An empty value clears an earlier one. Gives the number of studies that they apply to."""
     with site.ledger.begin() as session:
         if isinstance(study, int):
             row = find_study(session, study)
-            study = entries.StudyKey(row.patient_id, row.uid)
-        own = [chain.model for found in study.studies(session) for chain in found.chains]
+            study = StudyKey(row.patient_id, row.uid)
+        arrived = study.studies(session)
+        own = [chain.model for found in arrived for chain in found.chains]
         # The study's own models say what a bare number's unit is.
         inputs = {**entries.inputs_of(site, session.scalars(select(ModelVersion)))}
         inputs |= entries.inputs_of(site, own)
@@ -138,10 +139,11 @@ def give_values(
         ]
         if len({it.name for it in checked}) < len(checked):
             raise Refusal("A clinical value is given twice.")
-        arrived = entries.record(site, session, who, study, checked, f"entered by {who}")
+        new = entries.new_entries(study, checked, f"entered by {who}")
+        entries.record(site, session, who, new, arrived)
         if not arrived:
             audit(session, who, "gave clinical values", "for a study that has not arrived")
-    return arrived
+    return len(arrived)
 
 
 @contextmanager

@@ -9,15 +9,12 @@ from radscore.report.chain import new_uid
 from radscore_service.config import SiteConfig
 from radscore_service.ledger.state import Purpose, Role, State
 from radscore_service.ledger.tables import Chain, Errand, ModelVersion, Study
+from radscore_service.registry.lookup import models_in_use
 from radscore_service.routing import Route, routes_for
 from radscore_service.studies import identity
 
 # Among a study's facts: the models that it is routed to, and of which no version is live.
 UNSERVED = "unserved"
-
-
-def models_in_use(session: Session) -> list[ModelVersion]:
-    return list(session.scalars(select(ModelVersion).where(ModelVersion.role != Role.INSTALLED)))
 
 
 def routes_of(session: Session, config: SiteConfig, study: Study) -> list[Route]:
@@ -51,23 +48,26 @@ def serve_unserved(session: Session, config: SiteConfig, name: str) -> None:
                 request(study, Purpose.FETCH)
 
 
-def start_chains(study: Study, routes: list[Route], models: list[ModelVersion]) -> list[Chain]:
-    patient, started = identity.current(study), []
+def start_chains(study: Study, routes: list[Route], models: list[ModelVersion]) -> None:
+    patient = identity.current(study)
     for model in models:
-        own = [route for route in routes if route.model == model.name]
+        if (route := next((it for it in routes if it.model == model.name), None)) is None:
+            continue
         shadow = model.role == Role.SHADOW
-        exists = any(
-            chain.shadow == shadow
+        own = [
+            chain
+            for chain in study.chains
+            if chain.shadow == shadow
             and (chain.model is model if shadow else chain.model.name == model.name)
             and identity.same_record(chain.identity, patient)
-            for chain in study.chains
-        )
-        if own and not exists:
-            chain = Chain(identity=patient, model=model, shadow=shadow, series_uid=new_uid())
-            chain.destinations = list(own[0].destinations)
-            study.chains.append(chain)
-            started.append(chain)
-    return started
+        ]
+        if not own:
+            own = [Chain(identity=patient, model=model, shadow=shadow, series_uid=new_uid())]
+            study.chains += own
+        # A contour may fit an earlier route than its images did. Once sent, a chain stays whole.
+        for chain in own:
+            if chain.destinations != list(route.destinations) and not chain.reports:
+                chain.destinations = list(route.destinations)
 
 
 def reopen(config: SiteConfig, chain: Chain) -> None:

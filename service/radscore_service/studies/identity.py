@@ -1,8 +1,7 @@
 """Whose a study is. Objects that disagree about that hold it until a person decides."""
 
-from radscore.dicom.fields import Fields
 from radscore_service.ledger.state import Standing
-from radscore_service.ledger.tables import Identity, Study
+from radscore_service.ledger.tables import Chain, Identity, Study
 
 # Patient ID, its issuer, birth date and name.
 Claim = tuple[str, str, str, str]
@@ -11,12 +10,6 @@ HELD_REASON = (
     "Objects of this study disagree about who the patient is. Nothing is scored or sent until a "
     "person confirms the identity."
 )
-
-
-def claim_of(fields: Fields, is_contour: bool) -> Claim:
-    name = "" if is_contour else fields.text("PatientName").rstrip("^= ")
-    text = fields.text
-    return text("PatientID"), text("IssuerOfPatientID"), text("PatientBirthDate"), name
 
 
 def find_or_add(study: Study, claim: Claim) -> Identity:
@@ -60,6 +53,11 @@ def current(study: Study) -> Identity:
 def same_record(first: Identity, second: Identity) -> bool:
     """Whether a PACS files the two under one patient."""
     return first.patient_id == second.patient_id and _agree(first.issuer, second.issuer)
+
+
+def is_current(chain: Chain) -> bool:
+    """Whether the study is still taken to be of the chain's patient."""
+    return same_record(chain.identity, current(chain.study))
 
 
 def _standing(identity: Identity, accepted: Identity) -> Standing:

@@ -1,58 +1,27 @@
-"""What the ledger says about studies, for the command line and the console alike."""
+"""All that the ledger says about one study, for the command line and the console alike."""
 
-import re
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, case, func, or_, select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from radscore.errors import Refusal
-from radscore.model.clinical import name_key
-from radscore.model.manifest import Manifest
+from radscore.text import name_key
 from radscore_service.clinical.entries import entries_for, values_for
 from radscore_service.ledger.state import Kind, State
 from radscore_service.ledger.tables import (
-    AuditEntry,
     Chain,
-    Delivery,
     Document,
-    Identity,
-    ModelVersion,
     Received,
     Report,
     Study,
 )
-from radscore_service.scoring.plan import is_current
 from radscore_service.site import NotFound, Site
-from radscore_service.studies.identity import HELD_REASON
+from radscore_service.studies.history import Event, history_of
+from radscore_service.studies.identity import is_current
 
-NOT_ROUTED = "not routed"
-STATES = (*State, NOT_ROUTED)
-NO_ROUTE = "No route leads it to a live model."
 _LARGEST_ID = 2**63 - 1
-_FEW = 5000
-
-
-@dataclass(frozen=True)
-class Line:
-    """A study under one model, or under none."""
-
-    study_id: int
-    patient_id: str
-    patient_name: str
-    accession: str
-    date: str
-    description: str
-    changed_at: float
-    model: str
-    state: str
-    # The newest report's result, or why there is none.
-    summary: str
-    undelivered: int
-    # The model was trained on phantoms.
-    phantom: bool
 
 
 @dataclass(frozen=True)
@@ -131,15 +100,6 @@ class IdentityView:
 
 
 @dataclass(frozen=True)
-class Event:
-    at: float
-    who: str
-    action: str
-    detail: str
-    study_id: int | None
-
-
-@dataclass(frozen=True)
 class StudyView:
     id: int
     uid: str
@@ -165,31 +125,6 @@ def find_study(session: Session, study_id: int) -> Study:
     return study
 
 
-def worklist(
-    site: Site, search: str = "", state: str | None = None, limit: int = 50, offset: int = 0
-) -> list[Line]:
-    """The studies that changed last. `search` finds part of an ID, name or accession number."""
-    if state and state not in STATES:
-        raise Refusal(f"The state is one of: {', '.join(STATES)}.")
-    found = select(Study.id).where(*map(_mentions, _words(search))).correlate(None)
-    with site.ledger.read() as session:
-        if state:
-            found = found.where(_in_state(session, state))
-        found = found.order_by(Study.changed_at.desc()).limit(limit).offset(offset)
-        rows = session.execute(_LINES.where(Study.id.in_(found))).all()
-        shown = select(ModelVersion).where(ModelVersion.id.in_({it.model_id for it in rows}))
-        models = {it.id: (str(it), _is_phantom(site, it)) for it in session.scalars(shown)}
-    lines = []
-    for *about, held, model_id, own_state, summary, undelivered in rows:
-        model, phantom = models.get(model_id, ("", False))
-        if model_id is None:
-            own_state, summary = NOT_ROUTED, HELD_REASON if held else NO_ROUTE
-        if not state or own_state == state:
-            fields: list[Any] = [*about, model, own_state, summary, undelivered, phantom]
-            lines.append(Line(*fields))
-    return lines
-
-
 def study_view(site: Site, study_id: int) -> StudyView:
     with site.ledger.read() as session:
         study = find_study(session, study_id)
@@ -204,14 +139,8 @@ def study_view(site: Site, study_id: int) -> StudyView:
             ignored=study.ignored,
             errands=[f"{it.purpose}: {it.error or 'due'}" for it in study.errands if it.due_at],
             chains=[_chain(site, session, chain) for chain in study.chains],
-            history=_events(session, study_id, None, 0)[::-1],
+            history=history_of(session, study),
         )
-
-
-def audit_trail(site: Site, limit: int = 100, offset: int = 0) -> list[Event]:
-    """Newest first."""
-    with site.ledger.read() as session:
-        return _events(session, None, limit, offset)
 
 
 def document_of(site: Site, report_id: int, kind: Kind) -> bytes:
@@ -221,74 +150,6 @@ def document_of(site: Site, report_id: int, kind: Kind) -> bytes:
         if not (report and (document := report.document(kind)) and (content := document.content)):
             raise NotFound(f"No {kind} is kept under the number {report_id}.")
         return content
-
-
-_LIVE = Chain.shadow.is_(False)
-# The newest report's summary, unless the chain has moved on since.
-_SUMMARY = (
-    select(case((Report.state == Chain.state, Report.summary)))
-    .where(Report.chain_id == Chain.id)
-    .order_by(Report.number.desc())
-    .limit(1)
-)
-_UNDELIVERED = (
-    select(func.count() - func.count(Delivery.delivered_at))
-    .join_from(Report, Document)
-    .join(Delivery)
-    .where(Report.chain_id == Chain.id)
-)
-# A chain stays with its patient when the study turns out to be another's.
-_ANOTHERS = Identity.patient_id != Study.patient_id
-_LINES: Select[*tuple[Any, ...]] = (
-    select(
-        Study.id,
-        case((_ANOTHERS, Identity.patient_id), else_=Study.patient_id),
-        case((_ANOTHERS, Identity.name), else_=Study.patient_name),
-        *(Study.accession, Study.date),
-        *(Study.description, Study.changed_at, Study.held, Chain.model_id, Chain.state),
-        func.coalesce(_SUMMARY.scalar_subquery(), Chain.reason),
-        _UNDELIVERED.scalar_subquery(),
-    )
-    .outerjoin_from(Study, Chain, (Chain.study_id == Study.id) & _LIVE)
-    .outerjoin(Identity, Identity.id == Chain.identity_id)
-    .order_by(Study.changed_at.desc(), Study.id.desc(), Chain.id)
-)
-
-
-def _words(search: str) -> list[str]:
-    """A name is found as DICOM writes it, and as the console does."""
-    return re.findall(r"[^\s^,\x00]+", search)[:8]
-
-
-def _mentions(word: str) -> ColumnElement[bool]:
-    # SQLite ignores the case of ASCII letters only.
-    spellings = {word} if word.isascii() else {word, word.lower(), word.upper(), word.title()}
-    names = (Study.patient_name.contains(it, autoescape=True) for it in spellings)
-    numbers = (it.contains(word, autoescape=True) for it in (Study.patient_id, Study.accession))
-    with_uid = select(Study.id).filter_by(uid=word).correlate(None).scalar_subquery()
-    return or_(*names, *numbers, Study.id == with_uid)
-
-
-def _in_state(session: Session, state: str) -> ColumnElement[bool]:
-    if state == NOT_ROUTED:
-        return ~Study.chains.any(_LIVE)
-    own = select(Chain.study_id).where(_LIVE, Chain.state == state)
-    # A few are quickest sorted, and many are quickest met by going back in time.
-    if session.scalar(own.offset(_FEW).limit(1)) is None:
-        return Study.id.in_(own)
-    return Study.chains.any(_LIVE & (Chain.state == state))
-
-
-def _manifest(site: Site, model: ModelVersion) -> Manifest | None:
-    """None for a damaged bundle, which is when people most need to see its studies."""
-    try:
-        return site.bundles.open(model.digest).manifest
-    except Refusal:
-        return None
-
-
-def _is_phantom(site: Site, model: ModelVersion) -> bool:
-    return bool((manifest := _manifest(site, model)) and manifest.phantom)
 
 
 def _series(session: Session, study: Study) -> list[SeriesView]:
@@ -309,7 +170,7 @@ def _series(session: Session, study: Study) -> list[SeriesView]:
 
 
 def _chain(site: Site, session: Session, chain: Chain) -> ChainView:
-    manifest = _manifest(site, chain.model)
+    manifest = site.bundles.manifest_of(chain.model.digest)
     wanted = [it for it in manifest.clinical if not it.from_mask] if manifest else []
     values, entries = values_for(session, chain.study, wanted), entries_for(session, chain.study)
     results = chain.results if _is_concluded(chain) else []
@@ -327,7 +188,7 @@ def _chain(site: Site, session: Session, chain: Chain) -> ChainView:
         inputs.append(InputView(it.name, it.unit, it.levels, value, source))
     return ChainView(
         *(chain.model.name, chain.model.version, chain.shadow),
-        phantom=_is_phantom(site, chain.model),
+        phantom=site.bundles.is_phantom(chain.model.digest),
         patient_id=chain.identity.patient_id,
         current=is_current(chain),
         state=chain.state,
@@ -357,9 +218,3 @@ def _report(session: Session, report: Report) -> ReportView:
         report_id=report.id, kind=Kind.PICTURE
     )
     return ReportView(*about, report.created_at, bool(session.scalar(kept)), deliveries)
-
-
-def _events(session: Session, study_id: int | None, limit: int | None, offset: int) -> list[Event]:
-    query = select(AuditEntry).order_by(AuditEntry.id.desc()).limit(limit).offset(offset)
-    entries = session.scalars(query.filter_by(study_id=study_id) if study_id else query)
-    return [Event(it.at, it.who, it.action, it.detail, it.study_id) for it in entries]

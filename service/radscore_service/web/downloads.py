@@ -10,11 +10,12 @@ from pydicom import dcmread
 from radscore.errors import Refusal
 from radscore.report.assessment import PHANTOM_MODEL, RESEARCH_USE
 from radscore.tables.write import write_csv
-from radscore_service.commands.common import when
+from radscore.text import when
 from radscore_service.ledger.audit import audit
 from radscore_service.ledger.state import Kind
 from radscore_service.site import Site
-from radscore_service.studies.views import document_of, worklist
+from radscore_service.studies.views import document_of
+from radscore_service.studies.worklist import worklist
 
 MAX_EXPORTED = 200_000
 _COLUMNS = (

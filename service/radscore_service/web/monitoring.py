@@ -17,8 +17,8 @@ from radscore.errors import Refusal
 from radscore_service.ledger.state import State
 from radscore_service.ledger.tables import Received, Report, Study
 from radscore_service.registry.drift import drift_of
+from radscore_service.registry.lookup import models_in_use
 from radscore_service.service import Service
-from radscore_service.studies.changes import models_in_use
 from radscore_service.web.access import TheService
 from radscore_service.web.guard import HEALTH
 
@@ -67,6 +67,11 @@ class _Figures(Collector):
             ("disk_reserve_bytes", "Below this, senders are turned away.", status.reserve_bytes),
         ):
             yield GaugeMetricFamily(f"radscore_{name}", meaning, value)
+        yield CounterMetricFamily(
+            "radscore_rejections",
+            "Senders that were turned away since the start.",
+            self._service.listener.rejections,
+        )
         states = {it.value: status.states.get(it, 0) for it in State}
         yield _gauge("chains", "Studies under a live model.", "state", states)
         idle = dict.fromkeys(self._service.site.config.destinations, 0)

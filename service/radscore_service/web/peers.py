@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 from radscore_service.config import SiteConfig
-from radscore_service.peers.checks import peers_of
-from radscore_service.peers.diagnosis import diagnose
+from radscore_service.peers.diagnosis import diagnose, peers_of
 from radscore_service.site import NotFound
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Form, Query
 
-from radscore_service.studies.views import STATES
+from radscore_service.studies.worklist import STATES
 
 Search = Annotated[
     str,

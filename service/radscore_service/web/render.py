@@ -1,9 +1,7 @@
 """Fills the templates, which escape everything that they are given."""
 
-import re
 import time
 from collections.abc import Callable
-from functools import partial
 from urllib.parse import urlencode
 
 from fastapi import Request, Response
@@ -15,9 +13,9 @@ from markupsafe import Markup
 from radscore.errors import Refusal
 from radscore.model.clinical import ClinicalValue, spoken
 from radscore.report.assessment import PHANTOM_MODEL, RESEARCH_USE
+from radscore.text import dashed, spellings_of, when
 from radscore_service.accounts.roles import UserRole
 from radscore_service.accounts.sessions import TooManyAttempts, WrongPassword
-from radscore_service.commands.common import when
 from radscore_service.site import NotFound
 from radscore_service.web.access import csrf_token
 
@@ -70,13 +68,6 @@ def _link(path: str, **query: object) -> str:
     return f"{path}?{urlencode({key: it for key, it in query.items() if it})}".removesuffix("?")
 
 
-def _person(name: str) -> str:
-    """Family name first, as DICOM has it, in each script that it is written in."""
-    spellings = (group.partition("^") for group in name.split("="))
-    parts = ((family, " ".join(rest.replace("^", " ").split())) for family, _, rest in spellings)
-    return " / ".join(filter(None, (", ".join(filter(None, it)) for it in parts)))
-
-
 def _typed(value: ClinicalValue | None) -> str:
     return repr(value).removesuffix(".0") if isinstance(value, float) else value or ""
 
@@ -103,11 +94,11 @@ _templates.globals.update(
 )
 _templates.filters.update(
     card=_card,
-    date=partial(re.sub, r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3"),
+    date=dashed,
     day=lambda moment: when(moment)[:10],
     label=spoken,
     minute=lambda moment: when(moment)[:16],
-    person=_person,
+    person=lambda name: " / ".join(spellings_of(name)),
     second=when,
     thousands="{:,}".format,
     typed=_typed,

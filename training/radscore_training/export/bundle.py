@@ -13,13 +13,14 @@ import numpy as np
 from radscore.errors import Refusal
 from radscore.model import manifest as layout
 from radscore.model.bundle import checksums, open_bundle
-from radscore.model.clinical import ClinicalInput, encode_clinical, name_key
+from radscore.model.clinical import ClinicalInput, encode_clinical
 from radscore.model.graphs import Graphs
 from radscore.model.manifest import ImagingOnly, Manifest, PhantomCase, Provenance, Validation
 from radscore.model.recipe import ModelName, Outcome
 from radscore.model.roc import auc_interval
 from radscore.model.scope import Scope
 from radscore.schema import Schema
+from radscore.text import name_key
 from radscore_training.cases import Cases
 from radscore_training.export.card import model_card
 from radscore_training.export.graphs import fusion_graph, signature_graph

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from radscore.arrays import Floats
 from radscore.model.bundle import far_outside
 from radscore.model.manifest import CohortSummary, TypicalCase
-from radscore_training.cases import Cases, Floats
+from radscore_training.cases import Cases
 from radscore_training.fitting.predictor import FUSION, RADIOMICS, Predictor
 
 TYPICAL_CASES = 16

@@ -7,7 +7,7 @@ correlation with the outcome, and the settings are fixed.
 
 import numpy as np
 
-from radscore_training.cases import Floats
+from radscore.arrays import Floats
 from radscore_training.fitting.scorers import Pair, Scaler, Scorer, tamed, varies
 from radscore_training.graph import Values, squared_distances
 

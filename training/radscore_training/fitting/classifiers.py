@@ -8,8 +8,8 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from pydantic import Field, PositiveFloat
 
+from radscore.arrays import Floats
 from radscore.schema import Schema
-from radscore_training.cases import Floats
 from radscore_training.fitting import trees
 from radscore_training.fitting.blend import fit_blend
 from radscore_training.fitting.linear_svm import fit_linear_svm

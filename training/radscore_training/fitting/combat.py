@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from radscore_training.cases import Floats, Labels, Rows
+from radscore.arrays import Floats
+from radscore_training.cases import Labels, Rows
 
 
 @dataclass(frozen=True)

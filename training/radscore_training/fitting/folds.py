@@ -1,6 +1,5 @@
 """Stratified folds that keep each patient's rows together, and work shared between threads."""
 
-import os
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -11,13 +10,14 @@ from typing import TypeVar
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from radscore_training.cases import Floats, Rows
+from radscore.arrays import Floats
+from radscore.runtime.cores import usable_cores
+from radscore_training.cases import Rows
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Fold = tuple[Rows, Rows]
 
-MAX_THREADS = 8
 _WORKER = "fitting"
 
 
@@ -55,7 +55,7 @@ def each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Resu
     if _on_worker():
         return [function(item) for item in items]
     with repeatable():
-        pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS), _WORKER)
+        pool = ThreadPoolExecutor(usable_cores(), _WORKER)
         try:
             return list(pool.map(function, items))
         finally:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from radscore.arrays import Floats
 from radscore.model.clinical import ClinicalInput, encode_clinical
 from radscore.model.roc import youden_threshold
-from radscore_training.cases import Cases, Floats
+from radscore_training.cases import Cases
 from radscore_training.fitting.classifiers import Classifier, Logistic
 from radscore_training.fitting.folds import make_folds
 from radscore_training.fitting.scorers import Scaler, Scorer

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from radscore.arrays import Floats
 from radscore.runtime.jit import summing_kernel
-from radscore_training.cases import Floats, Rows
+from radscore_training.cases import Rows
 
 PENALTIES = 100
 # glmnet's own limits: on a probability in the deviance, and on the share of deviance explained.

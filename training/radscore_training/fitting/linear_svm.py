@@ -6,7 +6,7 @@ and at a high C it stops short of the optimum.
 
 import numpy as np
 
-from radscore_training.cases import Floats
+from radscore.arrays import Floats
 from radscore_training.fitting.scorers import Linear
 
 MAX_STEPS = 100

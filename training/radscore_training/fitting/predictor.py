@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from radscore.arrays import Floats
 from radscore.model.roc import youden_threshold
-from radscore_training.cases import Cases, Floats
+from radscore_training.cases import Cases
 from radscore_training.fitting.folds import repeatable
 from radscore_training.fitting.fusion import Fusion, fit_fusion
 from radscore_training.fitting.search import best

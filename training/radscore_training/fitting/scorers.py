@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from radscore_training.cases import Floats
+from radscore.arrays import Floats, Mask
 from radscore_training.graph import Tensor, Values, squared_distances
 from radscore_training.statistics.logistic import LogisticFit
 
@@ -89,6 +89,6 @@ def tamed(x: Values) -> Values:
     return np.sign(x) * np.log(np.abs(x) + np.sqrt(x * x + 1))
 
 
-def varies(x: Floats) -> np.ndarray[tuple[int], np.dtype[np.bool_]]:
+def varies(x: Floats) -> Mask:
     """Which columns differ by more than rounding."""
     return np.asarray(np.ptp(x, axis=0) > 1e-10 * np.abs(x).max(axis=0) + 1e-100)

@@ -9,10 +9,11 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from radscore.arrays import Floats
 from radscore.errors import Refusal
 from radscore.model.roc import auc
 from radscore.schema import Schema
-from radscore_training.cases import Floats, Rows
+from radscore_training.cases import Rows
 from radscore_training.fitting.classifiers import CLASSIFIERS, AsSelected, Classifier
 from radscore_training.fitting.folds import Fold, each, make_folds
 from radscore_training.fitting.scorers import Linear, Scorer

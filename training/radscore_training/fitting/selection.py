@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 from scipy.stats import rankdata
 
+from radscore.arrays import Floats, Mask
 from radscore.schema import Schema
-from radscore_training.cases import Floats, Rows
+from radscore_training.cases import Rows
+from radscore_training.fitting.classifiers import Share
 from radscore_training.fitting.folds import fold_numbers
 from radscore_training.fitting.lasso import Lasso, fit_lasso
 from radscore_training.fitting.scorers import Linear, Scaler
@@ -18,7 +19,6 @@ from radscore_training.statistics.reliability import icc
 from radscore_training.statistics.stepwise import stepwise_aic
 from radscore_training.statistics.univariate import anova_p, mann_whitney_p
 
-Share = Annotated[float, Field(gt=0, le=1)]
 Most = Annotated[int, Field(ge=1)]
 
 MIN_REPEATS = 5
@@ -73,7 +73,7 @@ class Selector(Schema):
         """What it keeps, to follow "Features were kept" in the report's methods."""
         raise NotImplementedError
 
-    def _passing(self, passed: NDArray[np.bool_], merit: Floats) -> Choice:
+    def _passing(self, passed: Mask, merit: Floats) -> Choice:
         if passed.any():
             return Choice(np.flatnonzero(passed))
         note = f"No feature passed the step '{self.label}', so the nearest one was kept."

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
+from radscore.arrays import Floats
 from radscore.errors import Refusal
 from radscore.model.roc import auc
-from radscore_training.cases import Cases, Floats, Rows
+from radscore_training.cases import Cases, Rows
 from radscore_training.fitting.classifiers import Classifier
 from radscore_training.fitting.combat import Combat, fit_combat
 from radscore_training.fitting.folds import Fold, each, make_folds

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from onnx import numpy_helper
 
-from radscore_training.cases import Floats, Rows
+from radscore.arrays import Floats
+from radscore_training.cases import Rows
 from radscore_training.fitting.scorers import Pair, Scorer, vote_log_odds
 from radscore_training.graph import ML, Tensor, Values
 

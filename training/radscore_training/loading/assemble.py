@@ -5,13 +5,13 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from radscore.arrays import Mask
 from radscore.errors import Refusal
-from radscore.model.clinical import plain
 from radscore.model.recipe import Recipe
+from radscore.text import plain
 from radscore_training.cases import Cases, Labels, Rows
 from radscore_training.loading.clinical import Clinical, one_spelling
 from radscore_training.loading.sources import Source, read_outcomes
@@ -27,7 +27,7 @@ class Account:
     left_out: list[tuple[str, str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    def without(self, cases: Cases, unfit: NDArray[np.bool_], reason: str) -> Cases:
+    def without(self, cases: Cases, unfit: Mask, reason: str) -> Cases:
         if not unfit.any():
             return cases
         self.left_out += [(case, reason) for case in cases.ids[unfit].tolist()]

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from radscore.errors import Refusal
-from radscore.model.clinical import SYNONYMS, ClinicalInput, name_key, plain
+from radscore.arrays import Mask
+from radscore.errors import Refusal, naming
+from radscore.model.clinical import SYNONYMS, ClinicalInput
 from radscore.tables.table import Table
-from radscore_training.loading.columns import find, require
+from radscore.text import listed, name_key, plain
+from radscore_training.loading.columns import require
 from radscore_training.loading.sources import Source
 
 MAX_LEVELS = 12
@@ -43,7 +45,7 @@ def read_clinical(
     used: set[str | None] = {source.roles.outcome}
     absent = []
     for wanted in declared:
-        column = find(table, wanted.name)
+        column = table.find_any(wanted.name)
         used.add(column)
         if wanted.from_mask and wanted.from_mask in source.mask_sizes:
             found.add(wanted, source.mask_sizes[wanted.from_mask])
@@ -88,13 +90,8 @@ def read_clinical(
     return found
 
 
-def is_missing(values: NDArray[Any]) -> NDArray[np.bool_]:
+def is_missing(values: NDArray[Any]) -> Mask:
     return np.asarray(values == "" if values.dtype.kind == "U" else np.isnan(values))
-
-
-def listed(names: Sequence[str], most: int = 8) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
 
 
 def one_spelling(labels: Sequence[str]) -> list[str]:
@@ -132,8 +129,6 @@ def _read(source: Source, wanted: ClinicalInput, column: str) -> NDArray[Any]:
     values = []
     for row in source.rows:
         cell = cells[row]
-        try:
+        with naming(table.cell(row, column)):
             values.append(cell if cell == "" or cell != cell else wanted.parse(cell))
-        except Refusal as refusal:
-            raise Refusal(f"{table.cell(row, column)}: {refusal}") from None
     return np.array(values, str if wanted.levels else float)

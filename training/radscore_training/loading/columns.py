@@ -1,22 +1,21 @@
 """What a table's columns are for, going by their names."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import get_args
 
 from radscore.errors import Refusal
-from radscore.model.clinical import MASK_COLUMNS, name_key
+from radscore.model.clinical import MASK_COLUMNS
 from radscore.model.recipe import Outcome
-from radscore.tables.table import Table
+from radscore.tables.table import NOT_MEASURED, PATIENT_COLUMNS, Table
+from radscore.text import name_key
 from radscore_training.options import Options
 from radscore_training.settings import SplitMethod
 
 OUTCOME_NAMES = ("outcome", "target", "label")
-_PATIENT = ("patient", "patient id", "patientid", "subject", "subject id", "mrn")
 _NAMES = {
-    "id": ("id", "case id", "caseid", "case", *_PATIENT, "image"),
-    "patient": _PATIENT,
+    "id": ("id", "case id", "caseid", "case", *PATIENT_COLUMNS, "image"),
+    "patient": PATIENT_COLUMNS,
     "date": ("date", "study date", "studydate", "scan date"),
     "centre": ("centre", "center", "institution", "hospital"),
     "scanner": ("scanner",),
@@ -30,7 +29,6 @@ _BOOKKEEPING = {
     *("fold", "folds", "cohort", "set", "path", "mask", "roi", "region", "reader", "name"),
     *("accession", "index", "comment", "comments", "note", "notes"),
 }
-_NOT_MEASURED = re.compile(r"unnamed: \d+$|(.*[_.])?(diagnostics|general_info)_", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -43,22 +41,8 @@ class Roles:
     free: list[str]
 
 
-def find(table: Table, *names: str) -> str | None:
-    """The first of these columns, with spaces, hyphens and underscores counting alike."""
-    for name in names:
-        if column := table.find(name):
-            return column
-        key = name_key(name)
-        alike = [c for c in table.columns if c[:1].casefold() == key[:1] and name_key(c) == key]
-        if len(alike) > 1:
-            raise Refusal(f"{table.source}: '{alike[0]}' or '{alike[1]}' could be '{name}'.")
-        if alike:
-            return alike[0]
-    return None
-
-
 def require(table: Table, name: str) -> str:
-    return find(table, name) or table.require(name)
+    return table.find_any(name) or table.require(name)
 
 
 def find_roles(
@@ -68,17 +52,17 @@ def find_roles(
     outcome_column = (
         require(table, options.outcome)
         if options.outcome
-        else find(table, OUTCOME_NAMES[0], *own_name, *OUTCOME_NAMES[1:])
+        else table.find_any(OUTCOME_NAMES[0], *own_name, *OUTCOME_NAMES[1:])
     )
     if outcome_column is None:
         raise Refusal(
             f"{table.source} has no column 'outcome'. {table.column_hint} Name one with --outcome."
         )
-    named = {role: column for role, names in _NAMES.items() if (column := find(table, *names))}
+    named = {role: column for role, names in _NAMES.items() if (column := table.find_any(*names))}
     if options.split in get_args(SplitMethod):
         named.pop("split", None)
     elif options.split:
-        if not find(table, options.split):
+        if not table.find_any(options.split):
             raise Refusal(
                 f"--split takes {', '.join(get_args(SplitMethod))} or a column's name, and "
                 f"{table.source} has no column '{options.split}'."
@@ -88,13 +72,13 @@ def find_roles(
         if given:
             named[role] = require(table, given)
     groups = [require(table, name) for name in options.subgroups]
-    groups += [column for name in subgroups if (column := find(table, name))]
+    groups += [column for name in subgroups if (column := table.find_any(name))]
     taken = {outcome_column, *named.values(), *(require(table, name) for name in options.ignore)}
     free = [
         column
         for column in table.columns
         if column not in taken
         and name_key(column) not in _BOOKKEEPING
-        and not _NOT_MEASURED.match(column)
+        and not NOT_MEASURED.match(column)
     ]
     return Roles(outcome_column, named, list(dict.fromkeys(groups)), free)

@@ -7,13 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
+from radscore.arrays import Floats
 from radscore.errors import Refusal
-from radscore.model.clinical import MASK_COLUMNS, name_key
+from radscore.model.clinical import MASK_COLUMNS
 from radscore.model.recipe import Recipe
 from radscore.tables.read import read_table
 from radscore.tables.table import Table
-from radscore_training.cases import Floats
-from radscore_training.loading.columns import Roles, find, find_roles
+from radscore.text import name_key
+from radscore_training.loading.columns import Roles, find_roles
 from radscore_training.options import Options
 
 _FEATURE_NAME = re.compile(r"_(shape(2d)?|firstorder|glcm|glrlm|glszm|gldm|ngtdm)_", re.IGNORECASE)
@@ -48,7 +49,7 @@ class Source:
 
 
 def read_cohort(path: Path, recipe: Recipe, options: Options, subgroups: Sequence[str]) -> Source:
-    from radscore.dicom.sequences import SequenceRules
+    from radscore.dicom.rules import SequenceRules
     from radscore.pipeline.cohort import extract_cohort
 
     table = read_table(path)
@@ -147,7 +148,7 @@ def read_outcomes(table: Table, roles: Roles, recipe: Recipe) -> Floats:
 
 
 def _feature_columns(table: Table, roles: Roles, clinical: Sequence[str]) -> list[str]:
-    declared = {find(table, name) for name in clinical}
+    declared = {table.find_any(name) for name in clinical}
     numeric = [
         column
         for column in roles.free

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from radscore.arrays import Floats
 from radscore.model.bundle import RAD_SCORE, Model
 from radscore.model.clinical import ClinicalInput
 from radscore.model.roc import auc
 from radscore.model.shapley import shapley_values
-from radscore_training.cases import Cases, Floats, Rows
+from radscore_training.cases import Cases, Rows
 from radscore_training.fitting.folds import Fold, each, make_folds, shuffled_patients
 from radscore_training.fitting.selection import Pool, mrmr
 from radscore_training.fitting.signature import prepare

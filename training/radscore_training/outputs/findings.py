@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from radscore.arrays import Floats
 from radscore.errors import Refusal
-from radscore.model.bundle import RAD_SCORE, Model
+from radscore.model.bundle import RAD_SCORE, Model, imaging_of
 from radscore.model.clinical import ClinicalInput
-from radscore.pipeline.score import imaging_of
-from radscore_training.cases import Cases, Floats
+from radscore_training.cases import Cases
 from radscore_training.fitting.classifiers import CLASSIFIERS, Logistic
 from radscore_training.fitting.fusion import Fusion, design
 from radscore_training.fitting.predictor import CLINICAL, FUSION, RADIOMICS

@@ -58,7 +58,8 @@ def imaging_methods(imaging: Imaging, count: str) -> list[str]:
 
 def sequence_name(image: ImageSpec) -> str:
     b_value = "" if image.b_value is None else f" (b = {image.b_value:g})"
-    return (image.sequence or "the contoured series") + b_value
+    plane = f"{image.plane} " if image.plane else ""
+    return (plane + image.sequence if image.sequence else f"the contoured {plane}series") + b_value
 
 
 def described(classifier: Classifier) -> str:

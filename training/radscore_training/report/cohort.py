@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from radscore.arrays import Floats
 from radscore_training.report.blocks import DASH, Block, Chart, Column, Grid, counted, show
 from radscore_training.report.drawing import WIDTH, chart, panels, wrap
-from radscore_training.report.findings import Findings, Floats, Split
+from radscore_training.report.findings import Findings, Split
 from radscore_training.report.verdict import cohorts
 from radscore_training.statistics.baseline import compare_counts, compare_numbers, looks_normal
 

@@ -6,10 +6,11 @@ import numpy as np
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator
-from numpy.typing import NDArray
 from scipy.stats import rankdata
 
+from radscore.arrays import Floats
 from radscore.model.roc import auc, youden_threshold
+from radscore_training.cases import Rows
 from radscore_training.report.blocks import Block, Chart, Column, Grid, show
 from radscore_training.report.drawing import (
     BLUE,
@@ -22,12 +23,11 @@ from radscore_training.report.drawing import (
     shorten,
     wrap,
 )
-from radscore_training.report.findings import Contributions, Findings, Floats
+from radscore_training.report.findings import Contributions, Findings
 
 _MOST_INPUTS = 12
 _MOST_DOTS = 500
 _SHADES = 9
-_Order = NDArray[np.intp]
 
 
 def explanation_section(findings: Findings) -> Iterator[Block]:
@@ -67,7 +67,7 @@ def _turning_point(given: Contributions, index: int) -> tuple[float | None, str]
     return sign * cut, "above it" if sign > 0 else "below it"
 
 
-def _drawn_cases(given: Contributions) -> _Order:
+def _drawn_cases(given: Contributions) -> Rows:
     return np.random.default_rng(0).permutation(len(given.shapley))[:_MOST_DOTS]
 
 
@@ -80,7 +80,7 @@ def _swarm(values: Floats) -> Floats:
     return np.asarray(np.ceil(layers / 2) * (-1) ** layers * 0.7 / max(layers.max(), 12))
 
 
-def _summary(name: str, given: Contributions, top: _Order, importance: Floats) -> Chart:
+def _summary(name: str, given: Contributions, top: Rows, importance: Floats) -> Chart:
     figure, _ = panels(height=0.8 + 0.27 * len(top), width=WIDTH)
     figure.clear()
     swarm, bars = figure.subplots(1, 2, width_ratios=(5, 2))
@@ -112,7 +112,7 @@ def _summary(name: str, given: Contributions, top: _Order, importance: Floats) -
 
 
 def _dependence(
-    given: Contributions, top: _Order, turns: dict[int, tuple[float | None, str]]
+    given: Contributions, top: Rows, turns: dict[int, tuple[float | None, str]]
 ) -> Chart:
     figure, axes = panels(len(top), 2.0)
     cases = _drawn_cases(given)

@@ -4,12 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-import numpy as np
-from numpy.typing import NDArray
-
+from radscore.arrays import Floats
 from radscore_training.statistics.logistic import LogisticFit
 
-Floats = NDArray[np.float64]
 Role = Literal["training", "cross-validation", "validation", "external"]
 
 

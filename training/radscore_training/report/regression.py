@@ -7,11 +7,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator
 
+from radscore.arrays import Floats
 from radscore.model.bundle import RAD_SCORE
 from radscore.model.estimate import UNKNOWN
 from radscore_training.report.blocks import MINUS, Block, Chart, Column, Grid, show
 from radscore_training.report.drawing import BLUE, GREY, WIDTH, chart, name_rows, panels, shorten
-from radscore_training.report.findings import Findings, Floats, Regression, Term
+from radscore_training.report.findings import Findings, Regression, Term
 from radscore_training.statistics.logistic import LogisticFit, fit_logistic
 from radscore_training.statistics.nomogram import nomogram
 

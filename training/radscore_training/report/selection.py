@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from radscore.arrays import Floats
 from radscore_training.report.blocks import Block, Chart, Column, Grid, show
 from radscore_training.report.drawing import (
     BLUE,
@@ -19,7 +20,6 @@ from radscore_training.report.drawing import (
 from radscore_training.report.findings import (
     Candidate,
     Findings,
-    Floats,
     LassoPath,
     LearningCurve,
     Signature,

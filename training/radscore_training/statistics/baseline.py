@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 from scipy.special import gammaln
 
-from radscore.model.estimate import Floats
+from radscore.arrays import Floats
 from radscore_training.statistics.univariate import mann_whitney_p
 
 _MAX_TABLES = 2_000_000

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import chdtrc, logit
 
-from radscore.model.estimate import UNKNOWN, Estimate, Floats, wald
+from radscore.arrays import Floats
+from radscore.model.estimate import UNKNOWN, Estimate, wald
+from radscore_training.cases import Rows
 from radscore_training.statistics.logistic import fit_firth, fit_logistic
-
-Rows = NDArray[np.intp]
 
 
 def brier(outcomes: ArrayLike, probabilities: ArrayLike) -> float:

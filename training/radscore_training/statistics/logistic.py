@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import chdtrc, expit
 
-from radscore.model.estimate import Difference, Estimate, Floats, wald
+from radscore.arrays import Floats, Mask
+from radscore.model.estimate import Difference, Estimate, wald
 
 Terms = Sequence[Sequence[int]]
 _MAX_STEPS = 200
@@ -136,7 +137,7 @@ def _fit(x: Floats, y: Floats, ridge: float, firth: bool) -> LogisticFit:
     )
 
 
-def _independent(standard: Floats) -> NDArray[np.bool_]:
+def _independent(standard: Floats) -> Mask:
     """Which columns add something to those before them, by eliminating on their correlations."""
     remaining = standard.T @ standard / len(standard)
     independent = np.zeros(len(remaining), bool)

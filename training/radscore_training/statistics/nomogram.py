@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logit
 
-from radscore.model.estimate import Floats
+from radscore.arrays import Floats
 
 
 @dataclass(frozen=True)

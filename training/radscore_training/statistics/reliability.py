@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from radscore.model.estimate import Floats
+from radscore.arrays import Floats
 
 
 def icc(*readings: Floats) -> Floats:

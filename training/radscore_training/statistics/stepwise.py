@@ -6,7 +6,7 @@ from typing import Literal
 
 from numpy.typing import ArrayLike
 
-from radscore.model.estimate import Floats
+from radscore.arrays import Floats
 from radscore_training.statistics.logistic import LogisticFit, Terms, fit_logistic, one_per_column
 
 

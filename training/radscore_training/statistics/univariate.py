@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from scipy import stats
 from scipy.special import fdtrc, ndtr
 
-from radscore.model.estimate import Floats
+from radscore.arrays import Floats
 
 
 def anova_p(x: Floats, y: ArrayLike) -> Floats:

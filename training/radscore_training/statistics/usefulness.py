@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from radscore.model.estimate import UNKNOWN, Difference, Floats, wald
+from radscore.arrays import Floats
+from radscore.model.estimate import UNKNOWN, Difference, wald
 
 
 def continuous_nri(outcomes: Floats, old: Floats, new: Floats) -> Difference:

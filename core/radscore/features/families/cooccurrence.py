@@ -6,12 +6,13 @@ from collections.abc import Collection
 import numpy as np
 from numpy.typing import NDArray
 
+from radscore.arrays import Floats
 from radscore.features.families.directional import mean_over_directions, move_lengths
 from radscore.features.families.spectrum import (
     maximal_correlation,
     mean_correlation_as_rounded,
 )
-from radscore.features.region import EPSILON, Floats, Indices, Levels, Sample, directions
+from radscore.features.region import EPSILON, Indices, Levels, Sample, directions
 from radscore.runtime.jit import kernel
 
 NAMES = (

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from radscore.features.region import Floats
+from radscore.arrays import Floats
 
 
 def move_lengths(moves: NDArray[np.int64], spacing: Floats, norm: str) -> Floats:

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from radscore.features.region import EPSILON, Floats
+from radscore.arrays import Floats
+from radscore.features.region import EPSILON
 from radscore.runtime.jit import kernel
 
 

@@ -5,7 +5,8 @@ from collections.abc import Collection
 
 import numpy as np
 
-from radscore.features.region import EPSILON, Floats, Sample
+from radscore.arrays import Floats
+from radscore.features.region import EPSILON, Sample
 from radscore.runtime.jit import summing_kernel
 
 FIRST_ORDER = (

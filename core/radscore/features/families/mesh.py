@@ -12,7 +12,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from radscore.features.region import Floats
+from radscore.arrays import Floats, Mask
 from radscore.runtime.jit import kernel
 
 Point = tuple[int, ...]
@@ -41,7 +41,7 @@ _LATER_CUTS = {
 _DECIDING_CORNER = 1 << 6
 
 
-def area_and_volume(bordered: NDArray[np.bool_], spacing: Floats) -> tuple[float, float]:
+def area_and_volume(bordered: Mask, spacing: Floats) -> tuple[float, float]:
     """For a mask in its bounding box with an empty border of one voxel."""
     totals = np.zeros((256, 4), np.int64)
     _count_cubes(bordered.view(np.uint8), totals)
@@ -133,7 +133,7 @@ def _count_cubes(mask: NDArray[np.uint8], totals: Integers) -> None:
                     totals[code, 3] += x
 
 
-def diameters(bordered: NDArray[np.bool_], spacing: Floats) -> list[float]:
+def diameters(bordered: Mask, spacing: Floats) -> list[float]:
     """The longest distance between two vertices: at one z, at one y, at one x, and overall."""
     # Only the outermost vertices on a line can end a diameter of a plane that holds the line.
     ends = [np.zeros((*np.delete(bordered.shape, axis) * 2, 2), np.int32) for axis in range(3)]

@@ -8,8 +8,9 @@ from collections.abc import Collection
 import numpy as np
 from numpy.typing import NDArray
 
+from radscore.arrays import Floats
 from radscore.features.families import emphasis
-from radscore.features.region import Floats, Indices, Levels, Sample, directions
+from radscore.features.region import Indices, Levels, Sample, directions
 from radscore.runtime.jit import kernel
 
 # In the order of emphasis.describe; the two without a name repeat other features.

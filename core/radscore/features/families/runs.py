@@ -6,9 +6,10 @@ from collections.abc import Collection
 import numpy as np
 from numpy.typing import NDArray
 
+from radscore.arrays import Floats
 from radscore.features.families.directional import mean_over_directions, move_lengths
 from radscore.features.families.emphasis import describe
-from radscore.features.region import Floats, Indices, Levels, Region, Sample, directions
+from radscore.features.region import Indices, Levels, Region, Sample, directions
 from radscore.runtime.jit import kernel
 
 # In the order of emphasis.describe.

@@ -5,11 +5,10 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from radscore.arrays import Floats, Mask
 from radscore.errors import Refusal
 from radscore.features.families import mesh
-from radscore.features.region import Floats
 
 SHAPE = (
     "Elongation",
@@ -51,7 +50,7 @@ _DIAMETERS = (
 class Outline:
     """A mask within its bounding box; spacing and slice axis are in array order."""
 
-    inside: NDArray[np.bool_]
+    inside: Mask
     spacing: Floats
     slice_axis: int
     # Divides by one less than the number of voxels.

@@ -8,7 +8,8 @@ import math
 
 import numpy as np
 
-from radscore.features.region import EPSILON, Floats
+from radscore.arrays import Floats
+from radscore.features.region import EPSILON
 from radscore.runtime.jit import kernel, summing_kernel
 
 _MAX_STEPS = 400

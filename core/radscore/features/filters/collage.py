@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from radscore.arrays import Floats
 from radscore.features.filters.common import (
     Filtered,
     Source,
@@ -16,7 +17,7 @@ from radscore.features.filters.common import (
     element_strides,
     surroundings,
 )
-from radscore.features.region import Floats, Indices, Once, directions
+from radscore.features.region import Indices, Once, directions
 from radscore.features.settings import ImageSettings
 from radscore.runtime.jit import kernel
 

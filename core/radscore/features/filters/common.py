@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from radscore.errors import Refusal
 from radscore.features.limits import check_box
-from radscore.features.region import Box, Indices, Region
+from radscore.features.region import Indices, Region
+from radscore.preprocess.boxes import Box
 from radscore.runtime.jit import kernel
 from radscore.volume import Volume
 

@@ -5,8 +5,8 @@ from functools import partial
 from typing import Any
 
 from radscore.features.filters.common import Array, Filtered, ImageTooThin, Source
-from radscore.features.region import Box, grown
 from radscore.features.settings import ImageSettings
+from radscore.preprocess.boxes import Box, grown
 from radscore.volume import Grid, Volume
 
 

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from radscore.arrays import Floats
 from radscore.features.filters.common import (
     Filtered,
     Source,
@@ -13,7 +14,6 @@ from radscore.features.filters.common import (
     element_strides,
     surroundings,
 )
-from radscore.features.region import Floats
 from radscore.features.settings import ImageSettings
 
 

@@ -5,9 +5,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from radscore.arrays import Floats
 from radscore.features.filters.common import Array, Filtered, Source
-from radscore.features.region import Floats, grown
 from radscore.features.settings import ImageSettings
+from radscore.preprocess.boxes import grown
 from radscore.runtime.jit import kernel
 
 

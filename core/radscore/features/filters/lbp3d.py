@@ -6,6 +6,7 @@ from functools import cache, partial
 import numpy as np
 from numpy.typing import NDArray
 
+from radscore.arrays import Floats, Mask
 from radscore.features.filters.common import (
     Array,
     Filtered,
@@ -16,7 +17,7 @@ from radscore.features.filters.common import (
     element_strides,
     surroundings,
 )
-from radscore.features.region import Floats, Indices, Once
+from radscore.features.region import Indices, Once
 from radscore.features.settings import ImageSettings
 from radscore.preprocess.resample import spline_weights
 from radscore.runtime.jit import kernel
@@ -194,7 +195,7 @@ def _settle(
     low: float,
     high: float,
     tolerance: float,
-    doubtful: NDArray[np.bool_],
+    doubtful: Mask,
 ) -> None:
     """Rounds the samples of an integer image, and marks voxels that rounding error could sway."""
     for vertex in range(len(samples)):

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from radscore.arrays import Floats
 from radscore.features.filters.common import Filtered, Source
-from radscore.features.region import Floats
 from radscore.features.settings import ImageSettings
 
 Mapping = Callable[[Floats, np.float64], Floats]

@@ -14,8 +14,9 @@ from radscore.features.filters.common import (
     element_strides,
     surroundings,
 )
-from radscore.features.region import Box, Indices, Once
+from radscore.features.region import Indices, Once
 from radscore.features.settings import ImageSettings
+from radscore.preprocess.boxes import Box
 
 
 def _axes(settings: ImageSettings) -> list[int]:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StringConstraint
 
 from radscore_service.accounts.roles import UserRole
 from radscore_service.accounts.tokens import DEFAULT_DAYS
-from radscore_service.clinical.entries import StudyKey
+from radscore_service.clinical.keys import StudyKey
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, max_length=500)]
 # As long as DICOM lets an ID or a UID be.

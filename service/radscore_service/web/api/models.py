@@ -6,7 +6,6 @@ from fastapi.responses import PlainTextResponse
 from radscore_service.registry import drift, outcomes, versions, views
 from radscore_service.web.access import PhysicistToken, ReaderToken, TheSite
 from radscore_service.web.api import bodies
-from radscore_service.web.rollback import roll_back_from
 
 router = APIRouter(prefix="/models", tags=["models"])
 
@@ -50,7 +49,7 @@ def promote(
 @router.post("/{name}/versions/{version}/rollback", status_code=204)
 def roll_back(site: TheSite, visitor: PhysicistToken, name: str, version: str) -> None:
     """Leaves this version, which must be live, for the one that was live before it."""
-    roll_back_from(site, visitor.who, name, version)
+    versions.roll_back(site, visitor.who, name, version)
 
 
 @router.post("/{name}/versions/{version}/shadow")

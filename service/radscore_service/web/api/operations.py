@@ -3,7 +3,8 @@
 from fastapi import APIRouter
 
 from radscore_service.health import Status
-from radscore_service.studies import actions, views
+from radscore_service.studies import actions
+from radscore_service.studies.history import Event, audit_trail
 from radscore_service.web import peers
 from radscore_service.web.access import (
     AdministratorToken,
@@ -45,6 +46,6 @@ def abandon(site: TheSite, visitor: AdministratorToken, body: bodies.FormerDesti
 @router.get("/audit")
 def get_audit_trail(
     site: TheSite, _: AdministratorToken, limit: Limit = PAGE, offset: Offset = 0
-) -> list[views.Event]:
+) -> list[Event]:
     """Who did what, and what went where, newest first."""
-    return views.audit_trail(site, limit, offset)
+    return audit_trail(site, limit, offset)

@@ -5,6 +5,7 @@ from typing import Any
 from fastapi import APIRouter, Response
 
 from radscore_service.studies import actions, views
+from radscore_service.studies.worklist import Line, worklist
 from radscore_service.web import downloads
 from radscore_service.web.access import PhysicistToken, ReaderToken, TheSite
 from radscore_service.web.api import bodies
@@ -25,9 +26,9 @@ def list_studies(
     state: InState = "",
     limit: Limit = PAGE,
     offset: Offset = 0,
-) -> list[views.Line]:
+) -> list[Line]:
     """The studies that changed last, with a line for each of a study's live models."""
-    return views.worklist(site, search, state, limit, offset)
+    return worklist(site, search, state, limit, offset)
 
 
 @router.get("/studies.csv", **_file("text/csv"))

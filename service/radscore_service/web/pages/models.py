@@ -10,7 +10,6 @@ from radscore_service.site import Site
 from radscore_service.web.access import Physicist, Reader, TheSite
 from radscore_service.web.queries import Field
 from radscore_service.web.render import attempt, page
-from radscore_service.web.rollback import roll_back_from
 
 router = APIRouter(prefix="/models")
 PLOTTED = 24
@@ -72,7 +71,7 @@ def unshadow(request: Request, site: TheSite, visitor: Physicist, name: str) -> 
 def roll_back(
     request: Request, site: TheSite, visitor: Physicist, name: str, version: str
 ) -> Response:
-    return _change(request, site, roll_back_from, visitor.who, name, version)
+    return _change(request, site, versions.roll_back, visitor.who, name, version)
 
 
 def _change(

@@ -5,7 +5,8 @@ from functools import partial
 from fastapi import APIRouter, Request, Response
 
 from radscore_service.service import Service
-from radscore_service.studies import actions, views
+from radscore_service.studies import actions
+from radscore_service.studies.history import audit_trail
 from radscore_service.web import peers
 from radscore_service.web.access import Administrator, Physicist, Reader, TheService, TheSite
 from radscore_service.web.queries import PAGE, Field, Offset
@@ -34,7 +35,7 @@ def abandon(
 
 @router.get("/audit")
 def audit(request: Request, site: TheSite, _: Administrator, offset: Offset = 0) -> Response:
-    events = views.audit_trail(site, PAGE + 1, offset)
+    events = audit_trail(site, PAGE + 1, offset)
     more = len(events) > PAGE
     return page(request, "audit", events=events[:PAGE], more=more, offset=offset, step=PAGE)
 

@@ -10,11 +10,12 @@ from pydicom import dcmread
 from starlette.datastructures import FormData
 
 from radscore.report.text import as_text
-from radscore_service.clinical.entries import StudyKey
+from radscore_service.clinical.keys import StudyKey
 from radscore_service.ledger.state import Kind
 from radscore_service.registry.unrouted import why_not_routed
 from radscore_service.site import NotFound, Site
 from radscore_service.studies import actions, views
+from radscore_service.studies.worklist import STATES, worklist
 from radscore_service.web import downloads
 from radscore_service.web.access import Physicist, Reader, TheForm, TheService, TheSite
 from radscore_service.web.queries import PAGE, Field, InState, Offset, Search
@@ -24,7 +25,7 @@ router = APIRouter()
 
 
 @router.get("/")
-def worklist(
+def show_worklist(
     request: Request,
     service: TheService,
     _: Reader,
@@ -32,7 +33,7 @@ def worklist(
     state: InState = "",
     offset: Offset = 0,
 ) -> Response:
-    lines = views.worklist(service.site, search, state, PAGE + 1, offset)
+    lines = worklist(service.site, search, state, PAGE + 1, offset)
     shown = list(dict.fromkeys(it.study_id for it in lines))
     return page(
         request,
@@ -43,7 +44,7 @@ def worklist(
         search=search,
         state=state,
         offset=offset,
-        states=views.STATES,
+        states=STATES,
         status=service.status(),
         address=service.address,
     )
