@@ -41,7 +41,9 @@ def main() -> None:
         parser.error(f"there is no part '{min(unknown)}'")
     for name in options.parts:
         with tempfile.TemporaryDirectory(dir=options.scratch) as scratch:
-            print(*parts[name](Path(scratch)), "", sep="\n", flush=True)
+            for line in parts[name](Path(scratch)):
+                print(line, flush=True)
+        print()
 
 
 if __name__ == "__main__":

@@ -11,7 +11,6 @@ from measure import Cost, Meter
 from parts import AT_TWO_SIZES, table_head, table_row
 from servers import PHANTOM_SITE, QUIET_SECONDS, hospital_in
 
-from radscore_service.peers.address import Peer
 from soak.hospital import Hospital
 from support.running_service import probabilities
 
@@ -46,7 +45,6 @@ def from_first_image(live: Hospital, study: StudyCopy) -> Cost:
 
 
 def from_archive(live: Hospital, study: StudyCopy) -> Cost:
-    live.pacs.knows(Peer(ae_title="RADSCORE", host="127.0.0.1", port=live.service.port))
     live.pacs.upload(study.images)
     return to_reports(live, study.masks, [study])
 
@@ -56,7 +54,6 @@ def sizes(folder: Path) -> Iterator[str]:
         (FROM_CONTOUR, from_contour, {}),
         (FROM_FIRST_IMAGE, from_first_image, {}),
         ("From the mask, fetching by C-GET", from_archive, {"archive": True}),
-        ("From the mask, fetching by C-MOVE", from_archive, {"archive": True, "retrieve": "move"}),
     )
     site = PHANTOM_SITE | {"model": str(any_size_model(folder))}
     studies = [
