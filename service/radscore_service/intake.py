@@ -15,7 +15,7 @@ from sqlalchemy.orm import Session
 
 from radscore.dicom.fields import Damaged, Fields
 from radscore.dicom.files import Instance, read_instance
-from radscore.dicom.segment import MaskFile
+from radscore.dicom.mask_file import MaskFile
 from radscore.dicom.segments import MASK_CLASSES
 from radscore.dicom.study import IMAGE_CLASSES
 from radscore.errors import Refusal

@@ -12,8 +12,8 @@ from radscore.cli.main import main
 from radscore.errors import Refusal
 from radscore.model.recipe import load_recipe
 from radscore.phantom.study import phantom_study, write_study
-from radscore.pipeline.cohort import extract_cohort
-from radscore.pipeline.feature_table import read_record
+from radscore.pipeline.cohort.extract import extract_cohort
+from radscore.pipeline.cohort.feature_table import read_record
 from radscore.tables.read import read_table
 from support.imaging_cases import FEW_FEATURES, SMALL
 

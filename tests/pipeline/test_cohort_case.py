@@ -6,9 +6,9 @@ import pytest
 from radscore.errors import Refusal
 from radscore.model.recipe import Recipe
 from radscore.phantom.volumes import phantom_volumes
-from radscore.pipeline.cohort_case import CaseJob, extract_case
-from radscore.pipeline.cohort_file import read_sources
-from radscore.pipeline.narrow import narrowed, usual_images
+from radscore.pipeline.cohort.case import CaseJob, extract_case
+from radscore.pipeline.cohort.narrow import narrowed, usual_images
+from radscore.pipeline.cohort.sources import read_sources
 from radscore.runtime.cache import StepCache
 from radscore.tables.read import read_table
 from radscore.tables.write import write_csv

@@ -6,7 +6,8 @@ from itertools import combinations, permutations
 import numpy as np
 
 from radscore.dicom.fields import Damaged
-from radscore.dicom.segment import MaskFile, Segment
+from radscore.dicom.mask_file import MaskFile
+from radscore.dicom.segment import Segment
 from radscore.dicom.study import Study
 from radscore.errors import Refusal
 from radscore.grouping import group_by

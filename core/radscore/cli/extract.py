@@ -87,8 +87,8 @@ def _extract_cohort(
 ) -> None:
     from radscore.dicom.rules import SequenceRules
     from radscore.model.recipe import load_recipe
-    from radscore.pipeline.cohort import extract_cohort
-    from radscore.pipeline.feature_table import record_path, write_feature_table
+    from radscore.pipeline.cohort.extract import extract_cohort
+    from radscore.pipeline.cohort.feature_table import record_path, write_feature_table
 
     cohort = extract_cohort(
         file,

@@ -4,7 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from radscore.dicom.fields import Damaged
-from radscore.dicom.segment import Citation, MaskFile, Segment
+from radscore.dicom.mask_file import Citation, MaskFile
+from radscore.dicom.segment import Segment
 from radscore.dicom.stack import Stack
 from radscore.errors import Incomplete, Refusal
 

@@ -9,15 +9,8 @@ import numpy as np
 from radscore.arrays import Floats, Mask
 from radscore.dicom.fields import Damaged, Fields
 from radscore.dicom.frames import MAX_COORDINATE_MM
-from radscore.dicom.segment import (
-    Citation,
-    MaskFile,
-    Misplaced,
-    Point,
-    Segment,
-    citations,
-    read_code,
-)
+from radscore.dicom.mask_file import Citation, MaskFile, citations
+from radscore.dicom.segment import Misplaced, Point, Segment, read_code
 from radscore.grouping import group_by
 from radscore.volume import Grid
 

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from radscore.arrays import Mask
 from radscore.dicom.fields import Damaged
 from radscore.dicom.frames import Frame, frames_of
+from radscore.dicom.mask_file import Citation, MaskFile, citations
 from radscore.dicom.pixels import has_lossy_syntax, stored_frames
 from radscore.dicom.placing import Sheets
-from radscore.dicom.segment import Citation, MaskFile, Point, Segment, citations, read_code
+from radscore.dicom.segment import Point, Segment, read_code
 from radscore.grouping import group_by
 from radscore.volume import Grid
 

@@ -6,9 +6,10 @@ from pydicom import uid
 
 from radscore.dicom.fields import Damaged
 from radscore.dicom.files import Instance, read_instance
+from radscore.dicom.mask_file import MaskFile
 from radscore.dicom.rtstruct import read_structures
 from radscore.dicom.seg import read_segmentation
-from radscore.dicom.segment import MaskFile, Segment
+from radscore.dicom.segment import Segment
 from radscore.errors import Refusal
 
 LABEL_MAP_STORAGE = "1.2.840.10008.5.1.4.1.1.66.7"

@@ -13,8 +13,9 @@ from radscore.dicom.acquisition import image_type
 from radscore.dicom.fields import Damaged
 from radscore.dicom.files import Instance, SetAside, read_instance
 from radscore.dicom.frames import Frame, frames_of
+from radscore.dicom.mask_file import MaskFile
 from radscore.dicom.rules import SequenceRules
-from radscore.dicom.segment import MaskFile, Segment
+from radscore.dicom.segment import Segment
 from radscore.dicom.segments import MASK_CLASSES, segments_of
 from radscore.dicom.sequences import identify
 from radscore.dicom.splitting import SAME_POSITION_MM, Part, by_layout, by_position, split

@@ -11,12 +11,13 @@ from radscore.arrays import Floats
 from radscore.case.case import Case
 from radscore.errors import Refusal, naming
 from radscore.features.engine import ENGINE_VERSION, compute_features
+from radscore.features.families.mesh import diameters
 from radscore.features.parameters import Parameters
 from radscore.model.imaging import Imaging
 from radscore.model.steps import Register
 from radscore.pipeline.prepare import PREPROCESSING_VERSION, Prepared, Scan, prepare, stages
 from radscore.preprocess.orient import moved, to_own_frame
-from radscore.preprocess.regions import carry, relocated, require_data_under, ring
+from radscore.preprocess.regions import carry, cropped, relocated, require_data_under, ring
 from radscore.runtime.cache import StepCache, digest_of
 from radscore.runtime.cores import usable_cores
 from radscore.volume import Volume
@@ -24,7 +25,6 @@ from radscore.volume import Volume
 # By region and image, each on the grid of the image that it was drawn on.
 Masks = Mapping[tuple[str, str], Volume]
 
-_DIAMETER = "original_shape_Maximum3DDiameter"
 _CODE_VERSION = (version("radscore"), ENGINE_VERSION, PREPROCESSING_VERSION)
 
 
@@ -40,9 +40,8 @@ def feature_columns(imaging: Imaging) -> dict[str, tuple[str, str, str]]:
 
 
 def largest_diameter_mm(mask: Volume) -> float:
-    own, _ = to_own_frame(mask)
-    blank = Volume(own.array.view(np.uint8), own.grid)
-    return compute_features(blank, own, Parameters.from_params({}), [_DIAMETER])[_DIAMETER]
+    own, _ = to_own_frame(cropped(mask))
+    return diameters(np.pad(own.array, 1), np.array(own.grid.spacing[::-1]))[-1]
 
 
 class Extractor:

@@ -92,11 +92,11 @@ def _apply(
             image = _floating(image) if image.array.dtype.kind == "f" else image
             return resample(image, _resampled_grid(image.grid, step), step.interpolator)
         case Smooth():
-            return intensity.smooth(_floating(image), step.sigma_mm)
+            return intensity.smooth(image, step.sigma_mm)
         case ClipAndScale():
-            return intensity.clip_and_scale(_floating(image), step.percentiles, step.scale_to)
+            return intensity.clip_and_scale(image, step.percentiles, step.scale_to)
         case ZScore():
-            return intensity.z_score(_floating(image), step.scale)
+            return intensity.z_score(image, step.scale)
 
 
 def _resampled_grid(grid: Grid, step: Resample) -> Grid:

@@ -1,4 +1,7 @@
-"""Steps that change grey values. Their statistics cover the whole image, as pyradiomics' do."""
+"""Steps that change grey values. Their statistics cover the whole image, as pyradiomics' do.
+
+Each takes any pixel type, and works in one float64 array, which it gives.
+"""
 
 import numpy as np
 
@@ -13,17 +16,18 @@ def smooth(image: Volume, sigma_mm: float) -> Volume:
     from scipy import ndimage
 
     sigmas = [sigma_mm / spacing for spacing in reversed(image.grid.spacing)]
-    return Volume(ndimage.gaussian_filter(image.array, sigmas, mode="nearest"), image.grid)
+    array = ndimage.gaussian_filter(image.array, sigmas, output=np.float64, mode="nearest")
+    return Volume(array, image.grid)
 
 
 def clip_and_scale(
     image: Volume, percentiles: tuple[float, float], scale_to: tuple[float, float]
 ) -> Volume:
-    array = image.array.copy()
+    array = image.array.astype(np.float64, order="C")
     low, high = (_percentile(array.ravel(), percent) for percent in percentiles)
     if high <= low:
         raise Refusal(_FLAT)
-    np.clip(image.array, low, high, out=array)
+    np.clip(image.array, low, high, out=array, dtype=np.float64)
     array -= low
     # Dividing first puts clipped voxels exactly on the range's end, which may be a bin's edge.
     array /= high - low
@@ -43,6 +47,9 @@ def _percentile(values: Floats, percent: float) -> float:
 def z_score(image: Volume, scale: float) -> Volume:
     if image.array.min() == image.array.max():
         raise Refusal(_FLAT)
-    array = image.array - image.array.mean()
-    array *= scale / image.array.std(ddof=1)
+    array = image.array.astype(np.float64)
+    array -= (mean := array.mean())
+    deviation = np.sqrt(np.square(array, out=array).sum() / (array.size - 1))
+    np.subtract(image.array, mean, out=array, dtype=np.float64)
+    array *= scale / deviation
     return Volume(array, image.grid)

@@ -31,7 +31,7 @@ def _part(grid: Grid, box: Box) -> Grid:
     return replace(grid, size=size, origin=tuple(origin.tolist()))
 
 
-def _cropped(mask: Volume) -> Volume:
+def cropped(mask: Volume) -> Volume:
     box = _box(mask, 0)
     return Volume(mask.array[box], _part(mask.grid, box))
 
@@ -40,7 +40,7 @@ def require_covered(mask: Volume, grid: Grid) -> NDArray[np.intp]:
     """Refuses a mask that leaves the field of view. Gives the z, y and x of the voxels under it."""
     if not mask.array.any():
         return np.empty((3, 0), np.intp)
-    mask = _cropped(mask)
+    mask = cropped(mask)
     steps = np.linalg.inv(grid.steps) @ mask.grid.steps
     indices = np.einsum("ij,jn->in", steps, np.array(np.nonzero(mask.array)[::-1], float))
     indices += grid.to_index(mask.grid.origin)[:, None]
@@ -84,7 +84,7 @@ def carry(mask: Volume, grid: Grid) -> Volume:
         return mask
     result = np.zeros(grid.shape, bool)
     if mask.array.any():
-        mask = _cropped(mask)
+        mask = cropped(mask)
         reach = grid.to_index(mask.grid.corners)
         low = np.floor(reach.min(axis=0)).clip(0, grid.size).astype(int)
         high = np.ceil(reach.max(axis=0) + 1).clip(0, grid.size).astype(int)

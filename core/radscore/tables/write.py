@@ -17,14 +17,13 @@ def write_csv(
     target: str | Path | TextIO, columns: Sequence[str], rows: Iterable[Iterable[object]]
 ) -> None:
     """Numbers keep full precision. None and NaN give empty cells."""
-    buffer = io.StringIO()
-    writer = csv.writer(buffer, lineterminator="\n")
-    writer.writerow(map(_cell, columns))
-    writer.writerows(map(_cell, row) for row in rows)
-    text = buffer.getvalue()
     if not isinstance(target, str | Path):
-        target.write(text)
+        writer = csv.writer(target, lineterminator="\n")
+        writer.writerow(map(_cell, columns))
+        writer.writerows(map(_cell, row) for row in rows)
         return
+    write_csv(buffer := io.StringIO(), columns, rows)
+    text = buffer.getvalue()
     # Excel needs the byte-order mark to show accents, but other readers stumble on it.
     data = text.encode("ascii" if text.isascii() else "utf-8-sig")
     try:

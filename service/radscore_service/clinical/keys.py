@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
+from sqlalchemy.orm.interfaces import ORMOption
 
 from radscore.errors import Refusal, naming
 from radscore.grouping import group_by
@@ -54,7 +55,9 @@ class StudyKey:
         return []
 
 
-def candidates(session: Session, keys: Sequence[StudyKey]) -> Iterator[list[Study]]:
+def candidates(
+    session: Session, keys: Sequence[StudyKey], *loading: ORMOption
+) -> Iterator[list[Study]]:
     """For each key, the studies that share its patient's ID, its UID or its accession number."""
     for start in range(0, len(keys), _KEYS_IN_A_QUERY):
         some = keys[start : start + _KEYS_IN_A_QUERY]
@@ -63,7 +66,7 @@ def candidates(session: Session, keys: Sequence[StudyKey]) -> Iterator[list[Stud
             | Study.uid.in_({it.study_uid for it in some} - {""})
             | Study.accession.in_({it.accession for it in some} - {""})
         )
-        found = session.scalars(query).all()
+        found = session.scalars(query.options(*loading)).all()
         by_patient = group_by(found, lambda it: it.patient_id)
         by_uid = group_by(found, lambda it: it.uid)
         by_accession = group_by((it for it in found if it.accession), lambda it: it.accession)

@@ -13,7 +13,7 @@ from radscore.case.select import select_case
 from radscore.dicom.study import read_studies
 from radscore.errors import Refusal
 from radscore.model.bundle import Model, imaging_of
-from radscore.pipeline.cohort_file import image_column, mask_column
+from radscore.pipeline.cohort.sources import image_column, mask_column
 from radscore.pipeline.header_values import header_values
 from radscore.tables.write import write_csv
 from radscore_service.clinical.entries import values_for
@@ -99,7 +99,9 @@ def _write_case(
     planes = {stack.plane for stack in case.stacks.values()}
     make_folder(folder / case_id)
     for column, image in images.items():
-        sitk.WriteImage(image, folder / case_id / f"{column}.nrrd", useCompression=True)
+        sitk.WriteImage(
+            image, folder / case_id / f"{column}.nrrd", useCompression=True, compressionLevel=1
+        )
     return {
         "id": case_id,
         "patient": _pseudonym(secret, "patient", study.patient_id),

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from sqlalchemy import ColumnElement, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, selectinload
 
 from radscore.errors import Refusal, naming
 from radscore.model.estimate import Estimate
@@ -14,7 +14,7 @@ from radscore.tables.read import read_table
 from radscore_service.clinical.keys import candidates, key_columns, study_keys
 from radscore_service.ledger.audit import audit
 from radscore_service.ledger.state import Role
-from radscore_service.ledger.tables import Identity, KnownOutcome, ModelVersion
+from radscore_service.ledger.tables import Identity, KnownOutcome, ModelVersion, Study
 from radscore_service.registry.cases import single_lesion_cases
 from radscore_service.registry.lookup import find_version
 from radscore_service.site import Site
@@ -61,7 +61,8 @@ def import_outcomes(
         wording = site.bundles.open(find_version(session, name, None).digest).manifest.outcome
         outcomes = table.outcomes(column, wording.positive, wording.negative)
         filled = np.flatnonzero(~np.isnan(outcomes)).tolist()
-        for row, near in zip(filled, candidates(session, [keys[it] for it in filled]), strict=True):
+        nearest = candidates(session, [keys[it] for it in filled], selectinload(Study.identities))
+        for row, near in zip(filled, nearest, strict=True):
             with naming(table.cell(row, patient_column)):
                 studies = keys[row].among(near)
                 unmatched += [] if studies else [table.row_numbers[row]]

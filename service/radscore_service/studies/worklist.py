@@ -1,7 +1,9 @@
 """The studies that changed last, a line for each, found by words and by state."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from sqlalchemy import ColumnElement, Select, case, func, or_, select
@@ -82,27 +84,34 @@ def worklist(
     site: Site, search: str = "", state: str | None = None, limit: int = 50, offset: int = 0
 ) -> list[Line]:
     """The studies that changed last. `search` finds part of an ID, name or accession number."""
+    return list(lines_of(site, search, state, limit, offset))
+
+
+def lines_of(
+    site: Site, search: str, state: str | None, limit: int, offset: int = 0
+) -> Iterator[Line]:
+    """The worklist, line by line."""
     if state and state not in STATES:
         raise Refusal(f"The state is one of: {', '.join(STATES)}.")
     found = select(Study.id).where(*map(_mentions, _words(search))).correlate(None)
     with site.ledger.read() as session:
+
+        @cache
+        def model_of(model_id: int) -> tuple[str, bool]:
+            row = session.get_one(ModelVersion, model_id)
+            return str(row), site.bundles.is_phantom(row.digest)
+
         if state:
             found = found.where(_in_state(session, state))
         found = found.order_by(Study.changed_at.desc()).limit(limit).offset(offset)
-        rows = session.execute(_LINES.where(Study.id.in_(found))).all()
-        shown = select(ModelVersion).where(ModelVersion.id.in_({it.model_id for it in rows}))
-        models = {
-            it.id: (str(it), site.bundles.is_phantom(it.digest)) for it in session.scalars(shown)
-        }
-    lines = []
-    for *about, held, model_id, own_state, summary, undelivered in rows:
-        model, phantom = models.get(model_id, ("", False))
-        if model_id is None:
-            own_state, summary = NOT_ROUTED, HELD_REASON if held else NO_ROUTE
-        if not state or own_state == state:
-            fields: list[Any] = [*about, model, own_state, summary, undelivered, phantom]
-            lines.append(Line(*fields))
-    return lines
+        rows = session.execute(_LINES.where(Study.id.in_(found)).execution_options(yield_per=1000))
+        for *about, held, model_id, own_state, summary, undelivered in rows:
+            model, phantom = model_of(model_id) if model_id else ("", False)
+            if model_id is None:
+                own_state, summary = NOT_ROUTED, HELD_REASON if held else NO_ROUTE
+            if not state or own_state == state:
+                fields: list[Any] = [*about, model, own_state, summary, undelivered, phantom]
+                yield Line(*fields)
 
 
 def _words(search: str) -> list[str]:

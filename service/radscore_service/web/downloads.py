@@ -2,6 +2,7 @@
 
 import io
 import time
+from collections.abc import Iterator
 
 from fastapi import Response
 from PIL import Image
@@ -15,7 +16,7 @@ from radscore_service.ledger.audit import audit
 from radscore_service.ledger.state import Kind
 from radscore_service.site import Site
 from radscore_service.studies.views import document_of
-from radscore_service.studies.worklist import worklist
+from radscore_service.studies.worklist import lines_of
 
 MAX_EXPORTED = 200_000
 _COLUMNS = (
@@ -25,22 +26,33 @@ _COLUMNS = (
 
 
 def worklist_csv(site: Site, who: str, search: str, state: str | None) -> Response:
-    if len(lines := worklist(site, search, state, MAX_EXPORTED + 1)) > MAX_EXPORTED:
-        raise Refusal(f"That is over {MAX_EXPORTED:,} rows. Choose a state, or search.")
-    rows = (
-        (
-            *(it.study_id, it.patient_id, it.patient_name, it.accession, it.date, it.description),
-            *(when(it.changed_at), it.model, it.state, it.summary, it.undelivered),
-            f"{PHANTOM_MODEL} " * it.phantom + RESEARCH_USE,
-        )
-        for it in lines
-    )
-    write_csv(text := io.StringIO(), _COLUMNS, rows)
-    with site.ledger.begin() as session:
-        audit(session, who, "exported the worklist", f"{len(lines)} rows")
+    count = 0
+
+    def rows() -> Iterator[tuple[object, ...]]:
+        nonlocal count
+        for count, it in enumerate(lines_of(site, search, state, MAX_EXPORTED + 1), 1):
+            if count > MAX_EXPORTED:
+                raise Refusal(f"That is over {MAX_EXPORTED:,} rows. Choose a state, or search.")
+            yield (
+                *(
+                    it.study_id,
+                    it.patient_id,
+                    it.patient_name,
+                    it.accession,
+                    it.date,
+                    it.description,
+                ),
+                *(when(it.changed_at), it.model, it.state, it.summary, it.undelivered),
+                f"{PHANTOM_MODEL} " * it.phantom + RESEARCH_USE,
+            )
+
     # Excel needs the byte-order mark to show accents.
-    content = text.getvalue().encode("utf-8-sig")
-    return _attachment(content, "text/csv", f"worklist-{time.strftime('%Y-%m-%d')}.csv")
+    text = io.TextIOWrapper(content := io.BytesIO(), "utf-8-sig", newline="")
+    write_csv(text, _COLUMNS, rows())
+    text.detach()
+    with site.ledger.begin() as session:
+        audit(session, who, "exported the worklist", f"{count} rows")
+    return _attachment(content.getvalue(), "text/csv", f"worklist-{time.strftime('%Y-%m-%d')}.csv")
 
 
 def picture_png(site: Site, report_id: int) -> Response:

@@ -50,7 +50,7 @@ class Source:
 
 def read_cohort(path: Path, recipe: Recipe, options: Options, subgroups: Sequence[str]) -> Source:
     from radscore.dicom.rules import SequenceRules
-    from radscore.pipeline.cohort import extract_cohort
+    from radscore.pipeline.cohort.extract import extract_cohort
 
     table = read_table(path)
     roles = find_roles(table, options, recipe.outcome, subgroups)
@@ -93,7 +93,7 @@ def read_features(
     wanted: Sequence[str] | None = None,
 ) -> Source:
     """Given `wanted`, those are the features, and the table must have them."""
-    from radscore.pipeline.feature_table import read_record
+    from radscore.pipeline.cohort.feature_table import read_record
 
     table = read_table(path)
     roles = find_roles(table, options, recipe.outcome, subgroups)

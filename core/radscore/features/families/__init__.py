@@ -1,0 +1,1 @@
+"""The classes of features, each computed on one image within a region."""

@@ -1,0 +1,1 @@
+"""The filters that make other images of an image."""

@@ -12,10 +12,10 @@ from radscore.arrays import Floats
 from radscore.dicom.rules import SequenceRules
 from radscore.errors import Refusal
 from radscore.model.recipe import Recipe
-from radscore.pipeline.cohort_case import CaseJob, ExtractedCase, extract_case
-from radscore.pipeline.cohort_file import READINGS, read_sources, source_columns
+from radscore.pipeline.cohort.case import CaseJob, ExtractedCase, extract_case
+from radscore.pipeline.cohort.narrow import misfit, narrowed, usual_images, with_lesion_segments
+from radscore.pipeline.cohort.sources import READINGS, read_sources, source_columns
 from radscore.pipeline.features import feature_columns
-from radscore.pipeline.narrow import misfit, narrowed, usual_images, with_lesion_segments
 from radscore.runtime.cache import StepCache
 from radscore.runtime.executor import run_each
 from radscore.tables.read import read_table

@@ -12,10 +12,10 @@ from radscore.dicom.rules import SequenceRules
 from radscore.dicom.study import Study, read_folder
 from radscore.errors import Refusal, naming
 from radscore.model.recipe import Recipe
-from radscore.pipeline.case_files import SEVERAL_LESIONS, CaseFiles
-from radscore.pipeline.cohort_file import READINGS, CaseSource
+from radscore.pipeline.cohort.case_files import SEVERAL_LESIONS, CaseFiles
+from radscore.pipeline.cohort.narrow import CaseFacts, ImageFacts, with_lesion_segments
+from radscore.pipeline.cohort.sources import READINGS, CaseSource
 from radscore.pipeline.features import Extractor, Masks, largest_diameter_mm
-from radscore.pipeline.narrow import CaseFacts, ImageFacts, with_lesion_segments
 from radscore.runtime.cache import StepCache
 
 

@@ -11,8 +11,8 @@ from radscore.arrays import Floats
 from radscore.errors import Refusal
 from radscore.model.clinical import MASK_COLUMNS
 from radscore.model.recipe import Recipe
-from radscore.pipeline.cohort import ExtractedCohort
-from radscore.pipeline.cohort_file import READINGS, patient_column
+from radscore.pipeline.cohort.extract import ExtractedCohort
+from radscore.pipeline.cohort.sources import READINGS, patient_column
 from radscore.tables.table import Table
 from radscore.tables.write import write_csv
 

@@ -16,9 +16,9 @@ from radscore.dicom.study import read_folder
 from radscore.dicom.voxels import without_padding
 from radscore.errors import Refusal, naming
 from radscore.model.recipe import Recipe
-from radscore.pipeline.cohort_file import CaseSource, image_column, mask_column
+from radscore.pipeline.cohort.narrow import CaseFacts, ImageFacts
+from radscore.pipeline.cohort.sources import CaseSource, image_column, mask_column
 from radscore.pipeline.image_files import is_dicom, read_image, read_labels
-from radscore.pipeline.narrow import CaseFacts, ImageFacts
 from radscore.pipeline.prepare import Scan
 from radscore.preprocess.regions import carry, require_covered, require_data_under
 from radscore.text import listed, matches_any
