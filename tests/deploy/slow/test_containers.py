@@ -21,6 +21,7 @@ from support.deployed import (
 )
 from support.manual import commands
 from support.running_service import eventually, probabilities
+from support.service_cases import variant_of_demo
 
 PACKAGES = "systemd-sysv dbus docker.io docker-cli docker-buildx docker-compose curl dcmtk openssl"
 ORTHANC = """\
@@ -40,6 +41,7 @@ def host(debian, tmp_path_factory):
         (running.root / "srv/orthanc").write_text(ORTHANC.format(base=base))
         running.run(
             f"docker import /srv/base.tar {base}",
+            f"docker tag {base} own-debian",
             f"docker build --tag {compose['services']['orthanc']['image']} - < /srv/orthanc",
         )
         yield running
@@ -72,6 +74,7 @@ def test_the_image_runs_the_demo_and_the_service(host, tmp_path):
     host.run("docker stop radscore")
     assert host.run("docker wait radscore") == "0\n"
     assert "Traceback" not in host.run("docker logs radscore")
+    assert "own-debian" in host.run("docker build --build-arg BASE=own-debian .")
 
 
 def test_compose_scores_a_study_that_is_sent_to_orthanc(host, tmp_path):
@@ -95,3 +98,7 @@ def test_compose_scores_a_study_that_is_sent_to_orthanc(host, tmp_path):
     assert 'name="password"' in host.run(f"{curl} --location http://localhost:8104")
     assert "401" in host.attempt(f"{curl} http://localhost:8042/system")[1]
     becomes_healthy(host, "radscore-radscore-1")
+
+    variant_of_demo(host.root / "srv/own-model", name="own-model")
+    host.run("cd deploy/compose", "echo MODEL=/srv/own-model >> .env", "docker compose up --detach")
+    eventually(lambda: "own-model 1 (live)" in host.attempt("docker logs radscore-radscore-1")[1])

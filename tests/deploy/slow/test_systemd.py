@@ -48,6 +48,20 @@ def test_it_scores_and_comes_back_when_it_is_killed(server, tmp_path):
     server.run("systemctl start radscore")
 
 
+def test_an_upgrade_installs_the_checkout_and_keeps_the_data(server, tmp_path):
+    before = server.run(COMMAND.format("jobs list"))
+    (server.checkout / "core/radscore/newer.py").touch()
+    server.run(
+        COMMAND.format("backup /var/lib/radscore/backup"),
+        "systemctl stop radscore",
+        commands("docs/deployment.md", "python3 -m venv")[1],
+        "systemctl start radscore",
+        "/opt/radscore/bin/python -c 'import radscore.newer'",
+    )
+    assert server.run(COMMAND.format("jobs list")) == before
+    assert_scores(server, 11112, tmp_path)
+
+
 def test_it_writes_only_to_its_own_folder_and_cannot_see_home(server):
     server.run("install --directory --owner radscore /srv/own /home/own")
     inside = f"nsenter --mount --target {shown(server, 'MainPID')} runuser --user radscore --"
