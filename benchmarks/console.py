@@ -84,13 +84,10 @@ def changes(api: httpx.Client, number: int) -> Requests:
         "POST /users/{user}/reset": None,
         "PUT /users/{user}/role": {"role": "physicist"},
         "POST /tokens": {"user": user, "label": "To time it"},
-        "DELETE /tokens/{token}": None,
         "PUT /users/{user}/disabled": {"disabled": True},
     }
     return {
-        f"`{call}`": partial(
-            api.request, *call.format(user=user, token=number + 2).split(), json=body
-        )
+        f"`{call}`": partial(api.request, *call.format(user=user).split(), json=body)
         for call, body in bodies.items()
     }
 

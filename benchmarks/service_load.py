@@ -74,6 +74,8 @@ def lengthen(ledger: Path) -> None:
     """Repeats every row of the ledger's only study, under new keys and UIDs."""
     shared = {"model_versions"}
     with closing(sqlite3.connect(ledger, timeout=60)) as database, database:
+        # The service may still be writing, which would end a transaction that began by reading.
+        database.execute("BEGIN IMMEDIATE")
         database.execute("CREATE TEMP TABLE copies (n INTEGER PRIMARY KEY)")
         database.executemany("INSERT INTO copies VALUES (?)", zip(range(1, LEDGER_STUDIES)))
         tables = [
