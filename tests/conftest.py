@@ -46,7 +46,9 @@ def real_data():
         if not (UNPACKED / name).is_dir():
             UNPACKED.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=UNPACKED) as scratch, tarfile.open(archive) as tar:
-                tar.extractall(scratch, filter="data")
+                # Debian 12's Python has no filters yet.
+                tar.extraction_filter = getattr(tarfile, "data_filter", None)
+                tar.extractall(scratch)
                 # Another test process may have been quicker.
                 if not (UNPACKED / name).is_dir():
                     Path(scratch, name).rename(UNPACKED / name)

@@ -6,7 +6,6 @@ It installs that commit apart, runs it on phantoms, and writes VERSION.tar.xz be
 Run it at each release, with any new setting in site.yaml. A snapshot is never changed afterwards.
 """
 
-import io
 import json
 import os
 import shutil
@@ -188,9 +187,9 @@ def _write(scratch):
 def _run_as(commit):
     with tempfile.TemporaryDirectory() as scratch:
         source, installed = Path(scratch, "source"), Path(scratch, "installed")
-        exported = subprocess.check_output(["git", "archive", commit], cwd=HERE.parents[1])
-        with tarfile.open(fileobj=io.BytesIO(exported)) as archive:
-            archive.extractall(source, filter="data")
+        export = ["git", "archive", f"--output={source}.tar", commit]
+        subprocess.run(export, cwd=HERE.parents[1], check=True)
+        shutil.unpack_archive(f"{source}.tar", source)
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps"]
         subprocess.run([*pip, "--no-build-isolation", "--target", installed, source], check=True)
         own = {"PYTHONPATH": str(installed), "RADSCORE_CACHE": f"{scratch}/cache"}

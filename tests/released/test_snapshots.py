@@ -2,7 +2,7 @@
 
 import io
 import json
-import tarfile
+import shutil
 from types import SimpleNamespace
 
 import pytest
@@ -25,8 +25,7 @@ ALL_SCORED = ["scored"] * 4
 
 @pytest.fixture(params=SNAPSHOTS, ids=lambda it: it.name.removesuffix(".tar.xz"))
 def expected(request, tmp_path):
-    with tarfile.open(request.param) as archive:
-        archive.extractall(tmp_path, filter="data")
+    shutil.unpack_archive(request.param, tmp_path)
     return json.loads((tmp_path / "expected.json").read_text())
 
 

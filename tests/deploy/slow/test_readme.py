@@ -1,4 +1,4 @@
-"""The README, for an ordinary user of a Debian 12 that has Python, make and nothing more."""
+"""The README, for an ordinary user of a Debian 12 that has only the packages that it names."""
 
 import re
 
@@ -16,7 +16,8 @@ from support.running_service import eventually, probabilities
 @pytest.fixture(scope="module")
 def bare(debian, tmp_path_factory):
     folder = tmp_path_factory.mktemp("bare")
-    with machine(debian("bookworm"), folder, "make python3-venv", "newcomer") as running:
+    packages = "make python3-venv libgomp1"
+    with machine(debian("bookworm"), folder, packages, "newcomer") as running:
         yield running
 
 
@@ -50,6 +51,6 @@ def test_an_installed_radscore_trains_and_serves(bare):
         )
         # The picture follows the report.
         eventually(lambda: list(bare.checkout.glob("pacs/SC.*")), 300)
-    (report,) = bare.checkout.glob("pacs/SR*")
-    (probability,) = probabilities(dcmread(report))
+    (report,) = (it for it in map(dcmread, bare.checkout.glob("pacs/*")) if it.Modality == "SR")
+    (probability,) = probabilities(report)
     assert probability > 0.5
