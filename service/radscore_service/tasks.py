@@ -14,6 +14,8 @@ log = logging.getLogger(__name__)
 ERROR_PAUSE_SECONDS = 1
 # A peer that hangs must not hold up a stop. Any step may be cut off, and is then done again.
 STOP_SECONDS = 5
+# After a long step the pause is longer too, so that a flood is dealt with in fewer, larger batches.
+PAUSE_PER_SECOND_WORKED, LONGEST_STRETCHED_PAUSE_SECONDS = 4, 1
 
 
 class Task:
@@ -53,6 +55,7 @@ class Task:
             self._woken.clear()
             if self._closed.is_set():
                 return
+            started = time.monotonic()
             try:
                 more = self._step()
             except Exception as error:  # noqa: BLE001 - the service outlives any one step
@@ -62,7 +65,11 @@ class Task:
                 self._closed.wait(ERROR_PAUSE_SECONDS)
             else:
                 self.finished_at, logged = time.time(), ""
-                self._woken.wait(0 if more else self._seconds)
+                self._woken.wait(0 if more else self._pause(time.monotonic() - started))
+
+    def _pause(self, worked: float) -> float:
+        stretched = min(PAUSE_PER_SECOND_WORKED * worked, LONGEST_STRETCHED_PAUSE_SECONDS)
+        return max(self._seconds, stretched)
 
 
 def loggable(error: BaseException) -> str:

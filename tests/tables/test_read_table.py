@@ -260,3 +260,8 @@ def test_details_above_a_narrow_table(table_of):
     table = table_of("Saved by,me\nCases,3\nSite,Bern\nid,path,y\na,x,1\nb,y,0\nc,z,1\nd,w,1\n")
     assert table.columns == ("id", "path", "y")
     assert table_of('"",path\na,x\nb,y\n').text("path") == ["x", "y"]
+
+
+def test_a_control_character_in_a_cell_moves_no_other(tmp_path):
+    (path := tmp_path / "table.csv").write_text("id,note,age\nA,one\x1ftwo,61\nB,three,47\n")
+    assert read_table(path).text("note") == ["one two", "three"]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from radscore.errors import Refusal
 from radscore.tables import cells
-from radscore.tables.table import Table
+from radscore.tables.table import Table, pack
 
 MAX_BYTES = 500_000_000
 MAX_CELLS = 25_000_000
@@ -132,23 +132,24 @@ def _table(source: str, rows: Sequence[Row]) -> Table:
                 f"{header_number}) has {named}. Look for a missing or stray separator, or a note."
             )
         row.extend([""] * (len(header) - len(row)))
-    columns: dict[str, Sequence[str]] = {}
+    columns: dict[str, str] = {}
+    summary = None
     for index, raw in enumerate(zip(*(row for _, row in body), strict=False)):
         name = header[index] if index < len(header) else ""
         if name in columns:
             raise Refusal(f"{source}, row {header_number}: two columns are named '{name}'.")
         if name or _names(raw):
-            columns[name or f"Unnamed: {index}"] = raw
+            columns[name := name or f"Unnamed: {index}"] = pack(raw)
+            summary = summary or (name if _ends_in_summary(raw) else None)
     table = Table(source, tuple(columns), [number for number, _ in body], list(columns.values()))
-    _refuse_summary_row(table)
+    if summary:
+        raise Refusal(
+            f"{table.cell(len(table) - 1, summary)}: '{table.text(summary)[-1]}' marks a summary, "
+            "not a case. Delete that row."
+        )
     return table
 
 
-def _refuse_summary_row(table: Table) -> None:
+def _ends_in_summary(column: Sequence[str]) -> bool:
     """A last row labelled "Total" where every other row has an identifier of its own."""
-    for column, raw in zip(table.columns, table.raw_columns, strict=True):
-        if cells.fold(raw[-1]).rstrip(":") in _SUMMARIES and len(set(raw)) == len(raw) > 3:
-            raise Refusal(
-                f"{table.cell(len(table) - 1, column)}: '{raw[-1].strip()}' marks a summary, not "
-                "a case. Delete that row."
-            )
+    return cells.fold(column[-1]).rstrip(":") in _SUMMARIES and len(set(column)) == len(column) > 3

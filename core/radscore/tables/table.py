@@ -18,10 +18,11 @@ from radscore.text import listed, name_key
 
 # No measurement is larger, and sums of squares of these do not overflow.
 MAX_NUMBER = 1e100
+_BETWEEN_CELLS = "\x1f"
 PATIENT_COLUMNS = ("patient", "patient id", "patientid", "subject", "subject id", "mrn")
 # Row numbers that pandas or R added, and pyradiomics' notes on its run: never measurements.
 NOT_MEASURED = re.compile(r"unnamed: \d+$|(.*[_.])?(diagnostics|general_info)_", re.IGNORECASE)
-# A point that may separate thousands, and one that cannot, in cells joined by line breaks.
+# A point that may separate thousands, and one that cannot, in a packed column.
 _THOUSANDS_POINT = re.compile(r"(?<![\d.])[1-9]\d{0,2}\.\d{3}(?![\deE])")
 _DECIMAL_POINT = re.compile(r"\.(?!\d{3}(?![\deE]))|(?<!\d)0?\.|\d{4}\.")
 
@@ -34,14 +35,15 @@ class Table:
     columns: tuple[str, ...]
     # Each row's number as a spreadsheet shows it.
     row_numbers: Sequence[int] = field(repr=False)
-    raw_columns: Sequence[Sequence[str]] = field(repr=False)
+    # See `pack`.
+    packed_columns: Sequence[str] = field(repr=False)
 
     def __len__(self) -> int:
         return len(self.row_numbers)
 
     def find(self, name: str) -> str | None:
         """The column of this name, ignoring letter case and stray spaces."""
-        if name in self._raw:
+        if name in self._packed:
             return name
         matches = self._folded.get(cells.fold(name), [])
         if len(matches) > 1:
@@ -81,7 +83,9 @@ class Table:
         return f"{self.source}, row {self.row_numbers[row]}, column '{self.require(column)}'"
 
     def text(self, column: str) -> list[str]:
-        return [cells.clean(cell) for cell in self._raw[self.require(column)]]
+        return [
+            cells.clean(cell) for cell in self._packed[self.require(column)].split(_BETWEEN_CELLS)
+        ]
 
     def labels(self, column: str) -> list[str]:
         """The text, with "" for NA and its other spellings."""
@@ -160,8 +164,8 @@ class Table:
         return outcomes
 
     @cached_property
-    def _raw(self) -> dict[str, Sequence[str]]:
-        return dict(zip(self.columns, self.raw_columns, strict=True))
+    def _packed(self) -> dict[str, str]:
+        return dict(zip(self.columns, self.packed_columns, strict=True))
 
     @cached_property
     def _folded(self) -> dict[str, list[str]]:
@@ -179,11 +183,12 @@ class Table:
     def _marks(self) -> set[Mark]:
         """The decimal marks that cells anywhere in the table prove to be in use."""
         marks: set[Mark] = set()
-        for raw in self.raw_columns:
-            joined = "".join(raw)
+        for packed in self.packed_columns:
             for mark in set(MARKS) - marks:
-                if mark in joined and any(
-                    cells.proven_mark(cells.clean(cell)) == mark for cell in raw if mark in cell
+                if mark in packed and any(
+                    cells.proven_mark(cells.clean(cell)) == mark
+                    for cell in packed.split(_BETWEEN_CELLS)
+                    if mark in cell
                 ):
                     marks.add(mark)
         return marks
@@ -195,7 +200,7 @@ class Table:
     def _plain(self, column: str) -> Floats | None:
         """The quick way, for a column of numbers as programs write them; else None."""
         if column not in self._plain_columns:
-            self._plain_columns[column] = _plain_numbers(self._raw[column])
+            self._plain_columns[column] = _plain_numbers(self._packed[column])
         return self._plain_columns[column]
 
     def _spelt(self, column: str) -> Floats:
@@ -233,18 +238,24 @@ class Table:
         return Refusal(f"{self.cell(row, column)}: {shown!r} {problem}.")
 
 
-def _plain_numbers(raw: Sequence[str]) -> Floats | None:
-    joined = "\n".join(raw)
-    if "_" in joined:  # Python would read 1_0 as ten.
+def pack(column: Sequence[str]) -> str:
+    """A column's cells as one string, which takes a quarter of the memory."""
+    packed = _BETWEEN_CELLS.join(column)
+    if packed.count(_BETWEEN_CELLS) < len(column):
+        return packed
+    return pack([cell.replace(_BETWEEN_CELLS, " ") for cell in column])
+
+
+def _plain_numbers(packed: str) -> Floats | None:
+    if "_" in packed:  # Python would read 1_0 as ten.
         return None
-    if "," in joined:
-        if "." in joined:
+    if "," in packed:
+        if "." in packed:
             return None
-        joined = joined.replace(",", ".")
-        if len(raw) != len(raw := joined.split("\n")):
-            return None
-    if not _DECIMAL_POINT.search(joined) and _THOUSANDS_POINT.search(joined):
+        packed = packed.replace(",", ".")
+    if not _DECIMAL_POINT.search(packed) and _THOUSANDS_POINT.search(packed):
         return None
+    raw = packed.split(_BETWEEN_CELLS)
     for attempt in (
         raw,
         ("nan" if cell.strip().casefold() in cells.MISSING else cell for cell in raw),

@@ -8,7 +8,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from pydicom import dcmread, uid
-from sqlalchemy import ColumnElement, exists, func, select, update
+from pynetdicom import build_context
+from pynetdicom.presentation import PresentationContext
+from sqlalchemy import ColumnElement, bindparam, exists, func, select, update
 from sqlalchemy.orm import Session, aliased
 
 from radscore.errors import Refusal
@@ -28,6 +30,30 @@ LONGEST_PAUSE_SECONDS = 60
 _OUR_CLASSES = (*SR_CLASSES.values(), uid.SecondaryCaptureImageStorage, uid.EncapsulatedPDFStorage)
 
 
+# Of each chain's reports and of its pictures the oldest, so that none overtakes.
+_earlier, _document, _report = aliased(Delivery), aliased(Document), aliased(Report)
+_BLOCKED = exists().where(
+    _report.chain_id == Chain.id,
+    _document.report_id == _report.id,
+    _document.kind == Document.kind,
+    _earlier.document_id == _document.id,
+    _earlier.id < Delivery.id,
+    # As one expression, which keeps SQLite from scanning the backlog by its index.
+    func.iif(_earlier.delivered_at.is_(None), _earlier.destination, "") == bindparam("destination"),
+)
+_DUE = (
+    select(Delivery.id)
+    .join_from(Delivery, Document)
+    .join(Report)
+    .join(Chain)
+    .join(Study)
+    .where(PENDING, Delivery.destination == bindparam("destination"))
+    .where(Delivery.due_at <= bindparam("now"), Study.held.is_(False), ~_BLOCKED)
+    .order_by(Document.kind != Kind.SR, Delivery.due_at)
+    .limit(BATCH)
+)
+
+
 @dataclass(frozen=True)
 class Outbox:
     site: Site
@@ -45,30 +71,10 @@ class Outbox:
             return False
 
     def _due(self) -> list[int]:
-        """Of each chain's reports and of its pictures the oldest, so that none overtakes."""
-        earlier, document, report = aliased(Delivery), aliased(Document), aliased(Report)
-        blocked = exists().where(
-            report.chain_id == Chain.id,
-            document.report_id == report.id,
-            document.kind == Document.kind,
-            earlier.document_id == document.id,
-            earlier.id < Delivery.id,
-            # As one expression, which keeps SQLite from scanning the backlog by its index.
-            func.iif(earlier.delivered_at.is_(None), earlier.destination, "") == self.destination,
-        )
-        due = (
-            select(Delivery.id)
-            .join_from(Delivery, Document)
-            .join(Report)
-            .join(Chain)
-            .join(Study)
-            .where(PENDING, Delivery.destination == self.destination)
-            .where(Delivery.due_at <= time.time(), Study.held.is_(False), ~blocked)
-            .order_by(Document.kind != Kind.SR, Delivery.due_at)
-            .limit(BATCH)
-        )
         with self.site.ledger.read() as session:
-            return list(session.scalars(due))
+            return list(
+                session.scalars(_DUE, {"destination": self.destination, "now": time.time()})
+            )
 
     @contextmanager
     def _connection(self) -> Iterator[Callable[[str, bytes], None]]:
@@ -78,7 +84,10 @@ class Outbox:
             with dicomweb.client_for(target, config.tls) as client:
                 yield lambda instance, content: dicomweb.stow(client, instance, content)
         else:
-            with dimse.association_with(target, config.ae_title, _OUR_CLASSES, config.tls) as link:
+            # Given a choice, some take implicit VR, and converting a long report takes seconds.
+            as_stored = (build_context(it, uid.ExplicitVRLittleEndian) for it in _OUR_CLASSES)
+            contexts: list[str | PresentationContext] = [*_OUR_CLASSES, *as_stored]
+            with dimse.association_with(target, config.ae_title, contexts, config.tls) as link:
                 yield lambda _, content: dimse.store(link, dcmread(io.BytesIO(content)))
 
     def _deliver(self, delivery_id: int, send: Callable[[str, bytes], None]) -> bool:

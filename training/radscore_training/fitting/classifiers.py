@@ -69,11 +69,11 @@ class Svm(Classifier):
         gamma = self.gamma / x.shape[1]
         svm = SVC(C=self.c, gamma=gamma, class_weight="balanced", max_iter=1_000_000).fit(x, y)
 
-        def graph(x: Tensor) -> Values:
+        def scores(x: Values) -> Values:
             likeness = np.exp(squared_distances(x, svm.support_vectors_) * -gamma)
             return likeness @ svm.dual_coef_[0] + svm.intercept_[0]
 
-        return Pair(svm.decision_function, graph)
+        return Pair(scores, scores)
 
 
 class Knn(Classifier):

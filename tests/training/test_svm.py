@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.svm import SVC
 
+from radscore_training.fitting.classifiers import Svm
 from radscore_training.fitting.linear_svm import fit_linear_svm
 
 
@@ -39,3 +40,9 @@ def test_libsvm_finds_no_lower_loss(seed, rows, columns, log_c, coarse):
 
     lowest = loss(svm.coef_[0], svm.decision_function(x))
     assert loss(ours.coefficients, ours.scores(x)) <= lowest * (1 + 1e-6)
+
+
+def test_the_radial_machine_scores_new_cases_as_scikit_learn_does():
+    (x, y), (new, _) = cases(0, 120, 8), cases(1, 40, 8)
+    expected = SVC(C=3, gamma=2 / 8, class_weight="balanced").fit(x, y).decision_function(new)
+    assert Svm(c=3, gamma=2).fit(x, y, 0).scores(new) == pytest.approx(expected, abs=1e-12)
