@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import measure
 import SimpleITK as sitk
@@ -21,6 +22,9 @@ from real_data import data
 
 from radscore.pipeline.extract import extract, open_regions
 
+Json = dict[str, Any]
+# By name, an image's file and its mask's.
+Cases = dict[str, list[str]]
 WORKER = Path(__file__).with_name("features_worker.py")
 PEER_HOME = user_cache_path("radscore-peers")
 PEERS = {
@@ -39,12 +43,12 @@ IMAGE_TYPES = {
 }
 
 
-def params(count, mm=1):
+def params(count: int, mm: float = 1) -> Json:
     setting = ONE_MM | {"resampledPixelSpacing": [mm] * 3}
     return {"setting": setting, "imageType": {name: {} for name in IMAGE_TYPES[count].split()}}
 
 
-def write_cases(folder):
+def write_cases(folder: Path) -> Cases:
     """Small, medium and large real regions as NIfTI, which every library reads."""
     cases, sarcoma = data("pyradiomics-cases") / "data", data("sarcoma-t1-t2") / "MR_T1"
     sources = {
@@ -61,12 +65,12 @@ def write_cases(folder):
     return files
 
 
-def voxels(image, mask, mm=1):
+def voxels(image: str, mask: str, mm: float = 1) -> int:
     only = params(107, mm) | {"featureClass": {"shape": ["VoxelVolume"]}}
     return round(extract(image, mask, only)["original_shape_VoxelVolume"] / mm**3)
 
 
-def install(python):
+def install(python: str) -> None:
     for name, packages in PEERS.items():
         own, done = PEER_HOME / name / "bin/python", PEER_HOME / name / "installed"
         if not done.exists():
@@ -75,20 +79,27 @@ def install(python):
             done.touch()
 
 
-def work(mode, jobs):
+def work(mode: str, jobs: list[list[object]]) -> list[Json]:
     python = PEER_HOME / mode / "bin/python" if mode in PEERS else sys.executable
     jobs = json.dumps(jobs, default=str)
     output = subprocess.check_output([python, WORKER, mode], input=jobs, text=True)
     return list(map(json.loads, output.splitlines()))
 
 
-def time_library(library, files):
+def time_library(library: str, files: Cases) -> dict[tuple[str, int], Json]:
     keys = [(case, count) for case in files for count in IMAGE_TYPES if count <= REACH[library]]
     results = work(library, [[*files[case], params(count)] for case, count in keys])
     return dict(zip(keys, results, strict=True))
 
 
-def command(program, files, settings, folder, runs=1, kernels=None):
+def command(
+    program: str,
+    files: list[str],
+    settings: Json,
+    folder: Path,
+    runs: int = 1,
+    kernels: Path | None = None,
+) -> measure.Cost:
     """Python keeps its bytecode, as it does after an ordinary installation."""
     env = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "pyc")}
     env |= {"RADSCORE_KERNELS": str(kernels)} if kernels else {}
@@ -98,7 +109,7 @@ def command(program, files, settings, folder, runs=1, kernels=None):
     return min(measure.command(line, env) for _ in range(runs))
 
 
-def cell(result, ours):
+def cell(result: Json | None, ours: Json) -> str:
     if result is None:
         return ""
     notes = [] if result is ours else [f"{result['seconds'] / ours['seconds']:.1f}x"]
@@ -108,7 +119,7 @@ def cell(result, ours):
     return cost + (f" ({', '.join(notes)})" if notes else "")
 
 
-def compare_libraries(files, folder):
+def compare_libraries(files: Cases, folder: Path) -> None:
     results = [time_library(library, files) for library in LIBRARIES]
     print("| Region | Voxels | Features | radscore | pyradiomics | flash-radiomics | pictologics |")
     print("|---|--:|--:|--:|--:|--:|--:|")
@@ -117,7 +128,7 @@ def compare_libraries(files, folder):
         print(f"| {case} | {voxels(*files[case]):,} | {count:,} | {cells} |")
 
 
-def compare_commands(files, folder):
+def compare_commands(files: Cases, folder: Path) -> None:
     print("| Region | Features | radscore extract | pyradiomics |\n|---|--:|--:|--:|")
     rows = [("brain1", 107, 6), ("brain1", 851, 3), *(("sarcoma", n, 1) for n in IMAGE_TYPES)]
     for case, count, runs in rows:
@@ -130,7 +141,7 @@ def compare_commands(files, folder):
     print(f"\nThe first run, which compiles every kernel, takes {first.seconds:.1f} s.")
 
 
-def show_growth(files, folder):
+def show_growth(files: Cases, folder: Path) -> None:
     print("| Voxels | Features | Time | Memory above a tiny region's |\n|--:|--:|--:|--:|")
     for count in IMAGE_TYPES:
         base = command("radscore", files["prostate"], params(count), folder, 2).megabytes
@@ -141,7 +152,7 @@ def show_growth(files, folder):
             print(f"| {voxels(*files['sarcoma'], mm):,} | {count:,} | {cells} |")
 
 
-def main():
+def main() -> None:
     parts = {"library": compare_libraries, "command": compare_commands, "growth": show_growth}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))

@@ -13,27 +13,30 @@ import sys
 import tempfile
 import time
 import warnings
+from collections.abc import Callable, Sized
+from typing import Any
 
 from measure import calls
 
+Extraction = Callable[[], Sized]
 BUDGET_SECONDS = 1.0
 SLOW_SECONDS = 5.0
 
 
-def read(*paths):
+def read(*paths: str) -> list[Any]:
     import SimpleITK as sitk
 
     return [sitk.ReadImage(path) for path in paths]
 
 
-def radscore(image, mask, params):
+def radscore(image: str, mask: str, params: dict[str, Any]) -> Extraction:
     from radscore import extract
 
     image, mask = read(image, mask)
     return lambda: extract(image, mask, params)
 
 
-def pyradiomics(image, mask, params):
+def pyradiomics(image: str, mask: str, params: dict[str, Any]) -> Extraction:
     from radiomics.featureextractor import RadiomicsFeatureExtractor
 
     image, mask = read(image, mask)
@@ -41,7 +44,7 @@ def pyradiomics(image, mask, params):
     return lambda: extractor.execute(image, mask)
 
 
-def flash(image, mask, params):
+def flash(image: str, mask: str, params: dict[str, Any]) -> Extraction:
     from flash_radiomics import RadiomicsFeatureExtractor
 
     image, mask = read(image, mask)
@@ -55,7 +58,7 @@ def flash(image, mask, params):
     )
 
 
-def pictologics(image, mask, params):
+def pictologics(image: str, mask: str, params: dict[str, Any]) -> Extraction:
     from pictologics import RadiomicsPipeline, load_image
 
     image, mask = load_image(image), load_image(mask)
@@ -76,7 +79,7 @@ def pictologics(image, mask, params):
     return lambda: pipeline.run(image, mask, config_names=["run"])["run"].dropna()
 
 
-def library(name, job):
+def library(name: str, job: list[Any]) -> dict[str, float]:
     run = globals()[name](*job)
     counts = []
     [cost] = calls(lambda: counts.append(len(run())), repeats=1)
@@ -88,7 +91,7 @@ def library(name, job):
     return {"seconds": cost.seconds, "megabytes": cost.megabytes, "features": counts[0]}
 
 
-def main():
+def main() -> None:
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")
     for job in json.load(sys.stdin):

@@ -9,13 +9,15 @@ to the process, and a command's is its whole peak.
 import json
 import shutil
 import sys
+from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import preprocessing_itk as itk
 from inputs import write_model
-from measure import RADSCORE, calls, command
-from parts import compared, run_parts
+from measure import RADSCORE, Cost, calls, command
+from parts import Row, compared, run_parts
 from real_data import data
 
 from radscore.dicom.study import files_under, read_folder, read_studies
@@ -61,26 +63,26 @@ t2_wavelet-LLL_glszm_SmallAreaEmphasis t2_squareroot_glcm_Contrast t2_original_f
 """
 
 
-def steps(scratch):
+def steps(scratch: Path) -> Iterator[Row]:
     for title, (archive, sequence) in PAIRS.items():
         stacks = sorted(read_folder(data(archive)).stacks, key=lambda it: it.sequence != sequence)
         yield from steps_on(title, *(stack.load() for stack in stacks))
 
 
-def steps_on(title, t1, t2):
+def steps_on(title: str, t1: Volume, t2: Volume) -> Iterator[Row]:
     images = [Volume(it.array.astype(np.float32), it.grid).to_sitk() for it in (t1, t2)]
 
-    def n4():
+    def n4() -> object:
         return remove_field(t1, fit_log_field(t1, 4.0, [50] * 4), 4.0)
 
-    def register():
+    def register() -> object:
         return find_motion(t2, t1, 30, 20)
 
     yield compared(f"N4, {title} T1", *calls(n4, lambda: itk.n4(images[0]), repeats=2))
     yield compared(f"Registration, {title} T2", *calls(register, lambda: itk.register(*images)))
 
 
-def write_head(folder):
+def write_head(folder: Path) -> None:
     """The phantom at twice its size, which is that of a head with a tumour of about 45 ml."""
     for number, (name, (size, spacing, shift)) in enumerate(HEAD_PROTOCOL.items(), 1):
         small = phantom_volumes(1, sequences=[name], grid=Grid(size, tuple(np.divide(spacing, 2))))
@@ -94,13 +96,13 @@ def write_head(folder):
             write_study([segmentation({label: replace(mask, grid=grid)}, series, SCANNED)], folder)
 
 
-def meningioma(scratch):
+def meningioma(scratch: Path) -> Iterator[Row]:
     """Each side is a new process. radscore also computes features and writes its report."""
     study, out = scratch / "head", scratch / "out"
     write_head(study)
     model = write_model(load_recipe("meningioma-ki67").imaging, MENINGIOMA_FEATURES, scratch / "m")
 
-    def score():
+    def score() -> Cost:
         shutil.rmtree(scratch / "cache/steps", ignore_errors=True)
         line = [RADSCORE, "score", model, study, "--out", out]
         cost = command(line, {"RADSCORE_CACHE": str(scratch / "cache")})
@@ -113,7 +115,7 @@ def meningioma(scratch):
     yield compared("Meningioma, seven sequences, from cold", ours, theirs)
 
 
-def warm(scratch):
+def warm(scratch: Path) -> Iterator[Row]:
     """What is left to do when a contour comes after its images. It has no peer."""
     changes = {
         "images": {"t1": {"sequence": "T1-UNSTATED"}, "t2": {"sequence": "T2FS"}},
@@ -126,7 +128,7 @@ def warm(scratch):
     for cache in caches:
         prepare_ahead(read_studies(files)[0], model.manifest.scope, imaging, cache, lambda: False)
 
-    def score():
+    def score() -> None:
         (finding,) = assess(model, read_studies(files)[0], cache=caches.pop()).findings
         assert finding.score, finding.reason
 

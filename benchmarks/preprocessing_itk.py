@@ -4,6 +4,7 @@ Usage: python benchmarks/preprocessing_itk.py CONTRAST_T1_FOLDER OTHER_SERIES_FO
 """
 
 import sys
+from collections.abc import Iterator
 
 import numpy as np
 import SimpleITK as sitk
@@ -12,20 +13,20 @@ import SimpleITK as sitk
 LEVELS = ((6.0, 10_000, 4.0, 0.05), (3.0, 20_000, 1.0, 0.02), (1.5, 50_000, 0.5, 0.005))
 
 
-def read(folder):
+def read(folder: str) -> sitk.Image:
     return sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(folder), sitk.sitkFloat32)
 
 
-def shrink(image, spacing_mm):
+def shrink(image: sitk.Image, spacing_mm: float) -> sitk.Image:
     return sitk.BinShrink(image, [max(round(spacing_mm / it), 1) for it in image.GetSpacing()])
 
 
-def tissue(image):
+def tissue(image: sitk.Image) -> sitk.Image:
     low, high = np.percentile(sitk.GetArrayViewFromImage(image), [1, 99])
     return image > max(float(low + 0.1 * (high - low)), 0)
 
 
-def n4(image):
+def n4(image: sitk.Image) -> sitk.Image:
     coarse = shrink(image, 4.0)
     corrector = sitk.N4BiasFieldCorrectionImageFilter()
     corrector.SetMaximumNumberOfIterations([50] * 4)
@@ -33,7 +34,7 @@ def n4(image):
     return image * sitk.Exp(-corrector.GetLogBiasFieldAsImage(image))
 
 
-def register(fixed, moving):
+def register(fixed: sitk.Image, moving: sitk.Image) -> sitk.Transform:
     shape = sitk.LabelShapeStatisticsImageFilter()
     shape.ComputePerimeterOff()
     shape.Execute(tissue(shrink(fixed, 3.0)))
@@ -54,7 +55,7 @@ def register(fixed, moving):
     return transform
 
 
-def preprocess(folders):
+def preprocess(folders: list[str]) -> Iterator[sitk.Image]:
     fixed, *others = map(read, folders)
     size = np.ceil(np.multiply(fixed.GetSize(), fixed.GetSpacing())).astype(int).tolist()
     grid = {"outputOrigin": fixed.GetOrigin(), "outputDirection": fixed.GetDirection()}

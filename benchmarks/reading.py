@@ -9,6 +9,7 @@ own, in the user's cache. Memory is what a call adds to its process.
 import json
 import subprocess
 import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -16,14 +17,14 @@ import pydicom
 import SimpleITK as sitk
 from inputs import write_ct
 from measure import Cost, calls
-from parts import compared, run_parts
+from parts import Row, compared, run_parts
 from platformdirs import user_cache_path
 from real_data import data
 
 from radscore.dicom.segments import read_segments
 from radscore.dicom.study import read_folder
 from radscore.phantom.study import phantom_study, write_study
-from radscore.volume import Grid
+from radscore.volume import Grid, Volume
 
 CT_SLICES = 500
 RT_UTILS = """
@@ -40,11 +41,11 @@ print([cost.seconds, cost.megabytes])
 """
 
 
-def series(title, folder):
-    def ours():
+def series(title: str, folder: Path) -> Row:
+    def ours() -> Volume:
         return read_folder(folder).stacks[0].load()
 
-    def itk():
+    def itk() -> sitk.Image:
         reader = sitk.ImageSeriesReader()
         reader.SetFileNames(reader.GetGDCMSeriesFileNames(str(folder)))
         return reader.Execute()
@@ -55,20 +56,20 @@ def series(title, folder):
     return compared(f"{title}; SimpleITK", *calls(ours, itk))
 
 
-def mask_job(images, file, label):
+def mask_job(images: Path, file: Path, label: str) -> Callable[[], object]:
     (stack,) = read_folder(images).stacks
     return lambda: next(it for it in read_segments(file) if it.label == label).mask_on(stack)
 
 
-def structure_set(title, images, file, label, python):
+def structure_set(title: str, images: Path, file: Path, label: str, python: Path) -> Row:
     line = [python, "-c", RT_UTILS, images, file, label]
     theirs = Cost(*json.loads(subprocess.check_output(line, cwd=Path(__file__).parent)))
     [ours] = calls(mask_job(images, file, label), repeats=7)
     return compared(f"{title}; rt-utils", ours, theirs)
 
 
-def segmentation(title, images, file, label):
-    def read_all():
+def segmentation(title: str, images: Path, file: Path, label: str) -> list[Row]:
+    def read_all() -> object:
         # pydicom puts off parsing a sequence of stated length until it is used.
         dataset = pydicom.dcmread(file)
         frames = dataset.PerFrameFunctionalGroupsSequence
@@ -88,7 +89,7 @@ def segmentation(title, images, file, label):
     ]
 
 
-def peer_environment():
+def peer_environment() -> Path:
     python = user_cache_path("radscore-peers") / "rt-utils" / "bin" / "python"
     if not python.exists():
         subprocess.check_call([sys.executable, "-m", "venv", python.parents[1]])
@@ -101,14 +102,14 @@ def peer_environment():
     return python
 
 
-def images(scratch):
+def images(scratch: Path) -> Iterator[Row]:
     sitk.ProcessObject.SetGlobalWarningDisplay(False)
     yield series(f"CT, {CT_SLICES} slices of 512 x 512", write_ct(scratch / "ct", CT_SLICES))
     yield series("MR, 176 slices of 248 x 256", data("brain-t1c-t2-seg") / "3DAXT1postcontrast_MRI")
     yield series("MR, 40 slices of 512 x 512", data("sarcoma-t1-t2") / "MR_T1/image")
 
 
-def contours(scratch):
+def contours(scratch: Path) -> Iterator[Row]:
     python = peer_environment()
     for name, label in (("MR_T1", "GTV_Mass"), ("MR_T2", "GTV_Edema")):
         own = data("sarcoma-t1-t2") / name

@@ -9,7 +9,7 @@ from platformdirs import user_cache_path
 ARCHIVES = Path(os.environ.get("RADSCORE_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
-def data(name):
+def data(name: str) -> Path:
     unpacked = user_cache_path("radscore-test-data")
     if not (unpacked / name).is_dir():
         with tarfile.open(ARCHIVES / f"{name}.tar.xz") as archive:

@@ -33,7 +33,7 @@ FEATURES = (
 )
 
 
-def preprocess(image):
+def preprocess(image: sitk.Image) -> sitk.Image:
     image = n4(image)
     spacing = np.array(image.GetSpacing())
     size = np.ceil(image.GetSize() * spacing - 1e-3).astype(int).tolist()
@@ -45,7 +45,7 @@ def preprocess(image):
     return sitk.IntensityWindowing(image, low, high, 0, 255)
 
 
-def features_of(masks, study):
+def features_of(masks: str, study: str) -> dict[str, float]:
     wanted = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
     for name, filtered, family, feature in (it.split("_") for it in FEATURES):
         wanted[name][filtered.split("-")[0].capitalize()][family].append(feature)

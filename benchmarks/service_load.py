@@ -116,7 +116,9 @@ def long_ledger(folder: Path) -> Iterator[str]:
     with ExitStack() as stack:
         sites = {}
         for size in (1, LEDGER_STUDIES):
-            site = hospital_in(folder / str(size), archive=True, quiet_seconds=0.1, **PHANTOM_SITE)
+            site = hospital_in(
+                folder / str(size), retrieve="get", quiet_seconds=0.1, **PHANTOM_SITE
+            )
             sites[size] = stack.enter_context(site)
             contour_to_report(sites[size], *new_study(folder / "sent", 0))
         lengthen(sites[LEDGER_STUDIES].service.data_dir / FILE_NAME)

@@ -11,6 +11,7 @@ tries 25 LASSO penalties where radscore has 100.
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from measure import command
@@ -19,7 +20,7 @@ CASES, PER_IMAGE, EXTERNAL = 351, 1688, 71
 IMAGES = ("t2fs", "t1c")
 
 
-def write_table(path):
+def write_table(path: Path) -> None:
     """Skewed features in correlated families, as radiomics has them, with a moderate signal."""
     from radscore.tables.write import write_csv
 
@@ -45,7 +46,7 @@ def write_table(path):
     write_csv(path, [*columns, *names], zip(*columns.values(), *values.T, strict=True))
 
 
-def plain_classifiers():
+def plain_classifiers() -> list[Any]:
     from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
     from sklearn.ensemble import RandomForestClassifier
     from sklearn.linear_model import LogisticRegression
@@ -69,7 +70,9 @@ def plain_classifiers():
     ]
 
 
-def plain_fold(x, y, train, held_x, classifiers):
+def plain_fold(
+    x: np.ndarray, y: np.ndarray, train: np.ndarray, held_x: np.ndarray, classifiers: list[Any]
+) -> list[np.ndarray]:
     """Selects once, and gives each classifier's scores of the held-out rows."""
     import warnings
 
@@ -99,7 +102,9 @@ def plain_fold(x, y, train, held_x, classifiers):
     return scores
 
 
-def plain_signature(x, y, train, held, classifiers):
+def plain_signature(
+    x: np.ndarray, y: np.ndarray, train: np.ndarray, held: np.ndarray, classifiers: list[Any]
+) -> tuple[Any, np.ndarray, np.ndarray]:
     from joblib import Parallel, delayed
     from sklearn.metrics import roc_auc_score
     from sklearn.model_selection import StratifiedKFold
@@ -120,7 +125,7 @@ def plain_signature(x, y, train, held, classifiers):
     return classifiers[best], cross_fitted, final
 
 
-def plain_scikit_learn(path):
+def plain_scikit_learn(path: str) -> None:
     import csv
 
     from sklearn.linear_model import LogisticRegression
@@ -144,7 +149,7 @@ def plain_scikit_learn(path):
     print(f"AUC {roc_auc_score(y[held], fused):.3f}")
 
 
-def radscore_fitting(path):
+def radscore_fitting(path: str) -> None:
     from radscore.model.recipe import load_recipe
     from radscore.model.roc import auc
     from radscore_training.options import Options
@@ -155,13 +160,13 @@ def radscore_fitting(path):
     print(f"AUC {auc(held.cases.outcomes, held.predictions.probabilities['Fusion']):.3f}")
 
 
-def timed(*line):
+def timed(*line: object) -> tuple[float, float, str]:
     """Seconds, the peak memory in MB with any workers', and the AUC that it printed."""
     cost = command(line)
     return cost.seconds, cost.megabytes, cost.said.split("AUC ")[1][:5]
 
 
-def main():
+def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         table = Path(folder, "table.csv")
         write_table(table)

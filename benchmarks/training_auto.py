@@ -25,6 +25,7 @@ from sklearn.svm import SVC
 from radscore.cli.main import main as radscore
 from radscore.tables.read import read_table
 
+Folds = list[tuple[np.ndarray, np.ndarray]]
 # These five played no part in choosing auto's settings.
 HELD_BACK = {"Fusco2022", "LNDb", "WORC-CRLM", "WORC-Lipo", "Zhang2024B"}
 
@@ -32,12 +33,12 @@ HELD_BACK = {"Fusco2022", "LNDb", "WORC-CRLM", "WORC-Lipo", "Zhang2024B"}
 class SomeFromModel(SelectFromModel):
     """Keeps every feature if the LASSO keeps none."""
 
-    def _get_support_mask(self):
+    def _get_support_mask(self) -> np.ndarray:
         mask = super()._get_support_mask()
         return mask if mask.any() else ~mask
 
 
-def usual_chain(x, y, folds):
+def usual_chain(x: np.ndarray, y: np.ndarray, folds: Folds) -> np.ndarray:
     chain = make_pipeline(
         VarianceThreshold(),
         StandardScaler(),
@@ -48,7 +49,7 @@ def usual_chain(x, y, folds):
     return cross_val_predict(chain, x, y, cv=folds, method="predict_proba")[:, 1]
 
 
-def auto(path, folds):
+def auto(path: Path, folds: Folds) -> np.ndarray:
     number = {row: fold for fold, (_, held) in enumerate(folds) for row in held}
     with tempfile.TemporaryDirectory() as folder, path.open(newline="") as file:
         header, *rows = csv.reader(file)
@@ -63,7 +64,7 @@ def auto(path, folds):
         return read_table(out).numbers("probability")
 
 
-def measure(path):
+def measure(path: Path) -> np.ndarray:
     table = read_table(path)
     y = table.outcomes("Target")
     x = table.matrix([column for column in table.columns if column not in ("ID", "Target")])
@@ -79,7 +80,7 @@ def measure(path):
     return np.transpose(figures).ravel()
 
 
-def main(folder=None, *names):
+def main(folder: str | Path | None = None, *names: str) -> None:
     folder = folder or data("feature-tables")
     warnings.simplefilter("ignore")
     paths = [path for path in sorted(Path(folder).glob("*.csv")) if "clinical" not in path.name]

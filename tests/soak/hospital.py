@@ -14,7 +14,9 @@ import psutil
 import yaml
 
 from radscore.cli.main import main
-from support.orthanc import orthanc
+from radscore_service.peers.address import Peer
+from support.certificates import make_authority
+from support.orthanc import orthanc, tls_settings
 
 # dcmtk, and so Orthanc, otherwise waits for delayed acknowledgements.
 NO_DELAY = {"TCP_NODELAY": "1"}
@@ -91,13 +93,13 @@ class ServiceProcess:
 
 
 class Hospital:
-    def __init__(self, program, pacs, service):
+    def __init__(self, pacs, service, storescu):
         self.pacs, self.service = pacs, service
-        self._storescu = program("storescu")
+        self._storescu = storescu
 
     def send(self, paths, *options):
         """Gives how many of the files, from the first on, were acknowledged."""
-        command = [self._storescu, "--verbose", "--required", "--call", "RADSCORE", *options]
+        command = [*self._storescu, "--verbose", "--required", "--call", "RADSCORE", *options]
         sender = subprocess.run(
             [*command, "127.0.0.1", str(self.service.port), *paths],
             stdout=subprocess.PIPE,
@@ -129,15 +131,26 @@ class Hospital:
 
 
 @contextmanager
-def hospital(program, folder, *, archive=False, **settings):
+def hospital(program, folder, *, retrieve=None, link="dicom", **settings):
+    """With `retrieve`, Orthanc is the archive too. `link` is dicom, tls or dicomweb."""
     with ExitStack() as stack:
         stack.callback(os.environ.update, dict.fromkeys(NO_DELAY, os.getenv("TCP_NODELAY", "0")))
         os.environ.update(NO_DELAY)
-        pacs = stack.enter_context(orthanc(program, folder / "pacs", Plugins=[]))
-        settings = {"destinations": {"pacs": pacs.address}, **settings}
-        settings |= {"archive": pacs.address} if archive else {}
+        pacs_settings, sending = {} if link == "dicomweb" else {"Plugins": []}, []
+        if link == "tls":
+            keys = make_authority(program("openssl"), folder / "keys", "all")["all"]
+            pacs_settings |= tls_settings(keys)
+            settings["tls"] = keys
+            sending = ["+tls", keys["key"], keys["certificate"], "+cf", keys["trusted"]]
+        pacs = stack.enter_context(orthanc(program, folder / "pacs", **pacs_settings))
+        node = {"address": pacs.address, "tls": link == "tls"}
+        destination = f"{pacs.url}/dicom-web/" if link == "dicomweb" else node
+        settings = {"destinations": {"pacs": destination}, **settings}
+        settings |= {"archive": node | {"retrieve": retrieve}} if retrieve else {}
         service = ServiceProcess(folder, stack.enter_context(own_port()), settings)
+        if retrieve == "move":
+            pacs.knows(Peer(ae_title="RADSCORE", host="127.0.0.1", port=service.port))
         service.start()
         stack.callback(service.stop)
         service.await_listening()
-        yield Hospital(program, pacs, service)
+        yield Hospital(pacs, service, [program("storescu"), *sending])

@@ -53,7 +53,7 @@ def soak(program, folder, *, seed, rounds, more_turns, seconds, small_disk=None,
     bundles = {"1": DEMO_MODEL, "2": variant_of_demo(folder / "version-2", version="2")}
     settings = SETTINGS | {"data_dir": str((small_disk or folder) / "data")}
     with (
-        hospital(program, folder, archive=True, **settings) as live,
+        hospital(program, folder, retrieve="get", **settings) as live,
         open_site(SiteConfig.load(live.service.config)) as site,
     ):
         assert live.service.command("models", "install", bundles["2"])[0] == 0
