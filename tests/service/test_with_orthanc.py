@@ -1,9 +1,14 @@
 """Delivery, retrieval and TLS against a real PACS."""
 
+import time
+
 import pytest
+from sqlalchemy import select
 
 from radscore_service import health
+from radscore_service.ledger.tables import Chain
 from radscore_service.peers.address import Peer
+from radscore_service.peers.archive import ArchiveLink
 from radscore_service.peers.diagnosis import diagnose, peers_of
 from support.certificates import make_authority
 from support.orthanc import orthanc, tls_settings
@@ -32,6 +37,28 @@ def test_a_mask_alone_brings_its_series_from_the_archive(program, tmp_path, retr
             live.settled(mask, IMAGING)
             (report,) = live.held_by_pacs(mask)
             assert probabilities(report) == [cold_probability([*images, mask], tmp_path)]
+
+
+@pytest.mark.parametrize("growing", [False, True])
+def test_fetched_images_skip_the_quiet_period_unless_the_archive_is_still_receiving(
+    program, tmp_path, monkeypatch, growing
+):
+    (*images, last), mask, _ = new_study()
+    retrieve = ArchiveLink.retrieve
+
+    def retrieve_and_grow(link, *uids):
+        retrieve(link, *uids)
+        pacs.upload([last])
+
+    monkeypatch.setattr(ArchiveLink, "retrieve", retrieve_and_grow)
+    with orthanc(program, tmp_path / "pacs") as pacs:
+        pacs.upload(images if growing else [*images, last])
+        with running_service(DEMO_MODEL, tmp_path, archive=pacs.address, quiet_seconds=600) as live:
+            live.send([mask])
+            eventually(lambda: "fetched" in [it.action for it in live.view(mask).history])
+            with live.service.site.ledger.read() as session:
+                due_at = session.scalar(select(Chain.due_at))
+    assert (due_at > time.time()) is growing
 
 
 def test_a_series_that_the_archive_will_not_complete_is_not_scored(program, tmp_path):

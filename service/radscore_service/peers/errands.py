@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pynetdicom import build_context
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from radscore.dicom.files import read_instance
@@ -17,7 +17,7 @@ from radscore.model.bundle import imaging_of
 from radscore_service import routing
 from radscore_service.ledger.audit import SERVICE, audit
 from radscore_service.ledger.state import Purpose
-from radscore_service.ledger.tables import Errand, Series, Study
+from radscore_service.ledger.tables import Errand, Received, Series, Study
 from radscore_service.peers import dimse
 from radscore_service.peers.archive import ArchivedSeries, link_to
 from radscore_service.site import Site
@@ -34,7 +34,7 @@ LONGEST_PAUSE_SECONDS = 600
 class Errands:
     site: Site
     purpose: Purpose
-    on_done: Callable[[], object]
+    wake_matcher: Callable[[], object]
 
     def run(self) -> bool:
         """Whether it did one, and so may have more to do at once."""
@@ -61,7 +61,7 @@ class Errands:
                 _postpone(again, failure)
             else:
                 again.due_at, again.error = None, ""
-        self.on_done()
+        self.wake_matcher()
         return True
 
     def _fetch(self, errand: Errand) -> None:
@@ -79,13 +79,29 @@ class Errands:
                     self._expect(session, study, lacking, archive.ae_title)
             for series in lacking:
                 link.retrieve(study_uid, series.uid)
+            # An archive that is still being sent the study counts otherwise by now.
+            whole = bool(lacking) and link.series_of(study_uid) == archived and self._taken_in()
         with self.site.ledger.begin() as session:
             study = session.get_one(Study, errand.study_id)
+            if whole and _holds_only(session, study, lacking):
+                # The quiet period is for senders that do not say when they are done.
+                study.last_image_at = min(study.last_image_at, time.time() - config.quiet_seconds)
             if expecting := [it for it in study.series if it.expected]:
                 for row in expecting:
                     row.expected = 0
                 audit(session, SERVICE, "fetched", f"{len(lacking)} series from {archive}", study)
                 changes.mark_changed(session, config, study)
+
+    def _taken_in(self) -> bool:
+        """Whether all that has arrived reaches the ledger within the quiet period."""
+        deadline = time.monotonic() + self.site.config.quiet_seconds
+        for path in self.site.spool.incoming():
+            while path.exists():
+                if time.monotonic() > deadline:
+                    return False
+                self.wake_matcher()
+                time.sleep(0.01)
+        return True
 
     def _lacking(
         self, session: Session, study: Study, archived: Sequence[ArchivedSeries]
@@ -159,6 +175,13 @@ class Errands:
             session.get_one(Errand, errand.id).forwarded_id = max(it.id for it in files.usable)
             for node in nodes:
                 audit(session, SERVICE, "forwarded", f"{len(images)} images to {node}", study)
+
+
+def _holds_only(session: Session, study: Study, fetched: Sequence[ArchivedSeries]) -> bool:
+    """Whether its images are those series, each with the archive's count."""
+    counts = select(Series.uid, func.count()).join(Received).group_by(Series.uid)
+    counts = counts.where(Received.study_id == study.id, Received.is_contour.is_(False))
+    return set(map(tuple, session.execute(counts))) == {(it.uid, it.images) for it in fetched}
 
 
 def _postpone(errand: Errand, failure: Exception) -> None:
