@@ -36,8 +36,9 @@ FAULTS = """() => [
 
 @pytest.fixture(scope="module")
 def chromium(program):
+    executable = program("chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"))
+        yield playwright.chromium.launch(executable_path=executable)
 
 
 @pytest.fixture

@@ -94,12 +94,11 @@ def test_two_models_each_have_their_own_chain(live):
 def test_a_scanners_images_go_to_the_contouring_node_whose_seg_is_scored(live, forwarded):
     *images, mask = phantom_study(77)
     live.send(images, "MR1")
-    eventually(lambda: len(forwarded) == len(images))
-    assert all(any(it.PixelData in content for content in forwarded) for it in images)
+    eventually(lambda: all(any(it.PixelData in sent for sent in forwarded) for it in images))
     live.send([mask], "AUTOSEG")
     view = live.settled(mask, "imaging only")
     assert "forwarded" in [it.action for it in view.history]
-    assert len(forwarded) == len(images)
+    assert not any(mask.SOPInstanceUID.encode() in sent for sent in forwarded)
 
 
 def test_a_contour_that_was_routed_before_its_model_went_live_is_answered(tmp_path):

@@ -85,6 +85,15 @@ def test_a_model_is_not_replaced_unasked(trained, capsys):
     assert open_bundle(trained / "model").digest == before
 
 
+def test_a_missing_system_library_is_named(trained, tmp_path, monkeypatch, capsys):
+    def load(library):
+        raise OSError("libgomp.so.1: cannot open shared object file")
+
+    monkeypatch.setattr("radscore_training.fitting.search.import_module", load)
+    assert run("train", "hnscc-ki67", "--features", trained / "table.csv", "--out", tmp_path) == 1
+    assert "install the package libgomp1" in capsys.readouterr().err
+
+
 def test_cases_come_from_one_source(trained):
     assert run("train", "auto", "--out", trained / "x") == 2
     assert run("train", "auto", "--cohort", "a", "--features", "b", "--out", trained / "x") == 2
@@ -94,7 +103,9 @@ def test_cases_come_from_one_source(trained):
 def test_the_seed_decides_the_bundle_and_the_thread_count_does_not(name, tmp_path, monkeypatch):
     table, digests = with_clinical(made_up_table(50, 12)), []
     for threads, seed in ((2, 7), (1, 7), (2, 8)):
-        monkeypatch.setattr("radscore_training.fitting.folds.MAX_THREADS", threads)
+        monkeypatch.setattr(
+            "radscore_training.fitting.folds.usable_cores", lambda count=threads: count
+        )
         study = study_of(name, table, tmp_path, seed=seed, clinical=("age",))
         digests.append(bundle_of(study, tmp_path / "model").digest)
     assert digests[0] == digests[1] != digests[2]

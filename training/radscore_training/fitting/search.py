@@ -47,7 +47,13 @@ class Search(Schema):
         """Before any thread needs them: two threads that import scikit-learn at once deadlock."""
         libraries = [CLASSIFIERS[name][0].library for name in self.classifiers]
         for library in filter(None, [*libraries, "optuna" if self.search == "bayesian" else None]):
-            import_module(library)
+            try:
+                import_module(library)
+            except OSError as error:
+                raise Refusal(
+                    f"{library} cannot load a system library ({error}). "
+                    "On Debian, install the package libgomp1."
+                ) from None
 
     @model_validator(mode="after")
     def _spaces_hold(self) -> Self:
