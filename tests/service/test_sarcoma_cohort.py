@@ -56,7 +56,7 @@ def test_a_prostate_adc_is_not_scored(real_data, trained, tmp_path, capsys):
     assert main(["score", str(trained / "model"), str(prostate), f"--out={tmp_path}"]) == 1
     (result,) = json.loads((tmp_path / "result.json").read_text())
     assert (result["status"], result["probability"]) == ("not scored", None)
-    assert "needs T1" in result["reason"]
+    assert "needs axial T1" in result["reason"]
     assert result["reason"] in capsys.readouterr().err
     with running_service(trained / "model", tmp_path, wait_seconds=0.5) as live:
         live.send([dcmread(it) for it in prostate.rglob("*.dcm")])
