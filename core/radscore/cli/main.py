@@ -29,8 +29,12 @@ def build_app() -> App:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    app, words = build_app(), sys.argv[1:] if arguments is None else arguments
+    if not words or words[0] in app.help_flags:
+        # A command's description is in its module, which otherwise loads only when it runs.
+        app.resolved_commands()
     try:
-        build_app()(arguments, exit_on_error=False)
+        app(words, exit_on_error=False)
     except CycloptsError:
         return WRONG_USAGE
     except (Refusal, OSError) as refusal:
