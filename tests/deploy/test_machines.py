@@ -6,6 +6,7 @@ import os
 import runpy
 import shlex
 import signal
+import socket
 import ssl
 import subprocess
 import sys
@@ -18,7 +19,7 @@ import pytest
 from radscore.runtime.executor import open_executor
 from radscore_service.config import SiteConfig
 from support.certificates import make_authority
-from support.manual import ROOT, Page, commands
+from support.manual import ROOT, Page, commands, mentioned
 from support.orthanc import free_port
 
 BIN = Path(sys.executable).parent
@@ -66,6 +67,7 @@ def test_the_manuals_cluster_runs_a_job(program, tmp_path):
     make_authority(program("openssl"), tmp_path, "scheduler", "worker", "client")
     (tmp_path / "site.yaml").write_text(here(*page.blocks("yaml")))
     (_, *variables), *servers = map(shlex.split, commands("docs/deployment.md", "export DASK"))
+    servers[-1] += mentioned("docs/deployment.md", "--worker-port", worker_port := free_port())
     environment = os.environ | dict(it.split("=") for it in variables)
     with ExitStack() as stack:
         for name, *words in servers:
@@ -80,3 +82,4 @@ def test_the_manuals_cluster_runs_a_job(program, tmp_path):
         with open_executor(1, cluster=SiteConfig.load(tmp_path / "site.yaml").cluster) as executor:
             assert executor.submit(operator.neg, 7).result(60) == -7
             assert executor.slots == 2
+        socket.create_connection(("127.0.0.1", worker_port)).close()

@@ -19,7 +19,7 @@ from radscore.report.text import as_text
 from radscore.tables.read import read_table
 from radscore.tables.write import write_csv
 from support.certificates import make_authority
-from support.manual import Page, commands
+from support.manual import Page, commands, mentioned
 from support.orthanc import free_port, orthanc, tls_settings
 from support.recipe_cohorts import GRID
 from support.running_service import eventually, probabilities
@@ -64,7 +64,8 @@ def serving(words):
 def with_override(page):
     """The manual is for models of patients, and these are of phantoms."""
     for words in page.left:
-        words += ["--override=A test"] * (words[1:3] == ["models", "promote"])
+        if words[1:3] == ["models", "promote"]:
+            words += mentioned("docs/physicists.md", "--override REASON", "A test")
     return page
 
 

@@ -7,6 +7,7 @@ from itertools import pairwise
 import pytest
 
 from radscore_service.studies.retention import purge
+from support.manual import mentioned
 from support.running_service import eventually, probabilities, results, running_service
 from support.service_cases import DEMO_MODEL, cold_probability, edited, new_study, transcoded
 
@@ -128,7 +129,10 @@ def test_a_tie_between_masks_needs_a_person(live):
     live.send([rival])
     live.settled(mask, "not scored")
     assert live.command("jobs", "ignore", study, "1.2.3") == 1
-    assert live.command("jobs", "ignore", study, rival.SOPInstanceUID) == 0
+    words = mentioned(
+        "docs/administrators.md", "jobs ignore STUDY UID", study, rival.SOPInstanceUID
+    )
+    assert live.command(*words) == 0
     live.settled(mask, IMAGING)
     first, tie, chosen = live.held_by_pacs(mask)
     assert "A person has to choose" in results(tie)
@@ -180,7 +184,8 @@ def test_another_patient_id_holds_the_study_until_it_is_confirmed(live):
     view = live.settled(mask, "held")
     assert len(live.held_by_pacs(mask)) == 1
     right = next(it for it in view.identities if it.name == "Right^One")
-    assert live.command("jobs", "confirm", study, right.id) == 0
+    words = mentioned("docs/administrators.md", "jobs confirm STUDY IDENTITY", study, right.id)
+    assert live.command(*words) == 0
     live.settled(mask, "withdrawn", IMAGING)
     reports = live.held_by_pacs(mask)
     old = [it for it in reports if it.PatientID == mask.PatientID]

@@ -12,6 +12,7 @@ from radscore_service.peers.address import WebDestination
 from radscore_service.peers.dimse import PeerFailure
 from radscore_service.scoring import worker
 from support.failing_jobs import crash_on_second_contour
+from support.manual import mentioned
 from support.running_service import eventually, probabilities, results, running_service
 from support.service_cases import DEMO_MODEL, new_study
 
@@ -83,9 +84,10 @@ def test_only_a_destination_that_is_gone_can_be_given_up(tmp_path, capsys):
         live.send([*images, mask])
         eventually(lambda: live.view(mask).chains[0].reports)
     (config := tmp_path / "site.yaml").write_text("destinations: {pacs: PACS@127.0.0.1:1}")
-    assert live.command("jobs", "abandon", "pacs", f"--config={config}") == 1
+    abandon = mentioned("docs/administrators.md", "jobs abandon NAME", "pacs")
+    assert live.command(*abandon, f"--config={config}") == 1
     assert "still configured" in capsys.readouterr().err
-    assert [live.command("jobs", "abandon", "pacs") for _ in range(2)] == [0, 1]
+    assert [live.command(*abandon) for _ in range(2)] == [0, 1]
 
 
 def test_a_log_in_page_is_no_delivery():

@@ -10,7 +10,10 @@ from radscore.cli.main import main
 
 ROOT = Path(__file__).parents[2]
 SHELLS = {"sh", "bash", "shell", "console"}
-COMMAND = re.compile(r"^(\$|radscore|make|pip|python3?|docker|sudo|curl) ", re.MULTILINE)
+COMMAND = re.compile(
+    r"^(\$|radscore|make|pip|python3?|docker|sudo|curl|systemctl|journalctl|dask) ", re.MULTILINE
+)
+PLACEHOLDER = r"(?:^|(?<==))[A-Z]+$"
 
 
 class Page:
@@ -52,3 +55,18 @@ def commands(path, start):
     """The lines of the page's shell block that starts so, for a shell to run."""
     (block,) = (it for it in shell_blocks(path) if it.startswith(start))
     return block.replace("\\\n", " ").splitlines()
+
+
+def code_spans(path):
+    """The code inside the page's sentences and tables."""
+    tokens = MarkdownIt().enable("table").parse((ROOT / path).read_text())
+    parts = (part for token in tokens for part in token.children or ())
+    return [it.content for it in parts if it.type == "code_inline"]
+
+
+def mentioned(path, span, *values):
+    """The words of a command in a sentence. Values replace its placeholders, or else follow it."""
+    assert span in code_spans(path)
+    left = list(map(str, values))
+    words = [re.sub(PLACEHOLDER, lambda _: left.pop(0), it) for it in shlex.split(span)]
+    return [*words[words[0] == "radscore" :], *left]

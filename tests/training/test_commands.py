@@ -25,6 +25,7 @@ from support.made_up_tables import (
     write_recipe,
     write_table,
 )
+from support.manual import mentioned
 
 
 @pytest.fixture(scope="module")
@@ -141,7 +142,9 @@ def test_evaluate_follows_the_given_folds(tmp_path):
 
     def evaluate():
         path, out = write_table(table, tmp_path / "t.csv"), tmp_path / "out.csv"
-        assert run("evaluate", "auto", "--features", path, "--folds", "k", "--out", out) == 0
+        command = mentioned("docs/training.md", "evaluate", "auto")
+        folds = mentioned("docs/training.md", "--folds", "k")
+        assert run(*command, *folds, "--features", path, "--out", out) == 0
         return read_columns(out)
 
     first = evaluate()
@@ -215,7 +218,8 @@ def test_a_published_formula_is_restandardised_on_the_site(tmp_path):
     table = made_up_table(features=12)
     table = dict(zip(["id", "outcome", *formula.weights], table.values(), strict=True))
     path = write_table(table, tmp_path / "t.csv")
-    assert run("validate", "gist-ki67", "--features", path, "--out", tmp_path) == 0
+    command = mentioned("docs/training.md", "radscore validate gist-ki67")
+    assert run(*command, "--features", path, "--out", tmp_path) == 0
     scores = sum(weight * zscore(table[name], ddof=1) for name, weight in formula.weights.items())
     found = numbers(read_columns(tmp_path / "predictions.csv"), "probability")
     assert found == pytest.approx(expit(scores - 1.198))

@@ -19,7 +19,7 @@ from support.deployed import (
     send_study,
     start_pacs,
 )
-from support.manual import commands
+from support.manual import commands, mentioned
 from support.running_service import eventually, probabilities
 from support.service_cases import variant_of_demo
 
@@ -74,7 +74,8 @@ def test_the_image_runs_the_demo_and_the_service(host, tmp_path):
     host.run("docker stop radscore")
     assert host.run("docker wait radscore") == "0\n"
     assert "Traceback" not in host.run("docker logs radscore")
-    assert "own-debian" in host.run("docker build --build-arg BASE=own-debian .")
+    option = " ".join(mentioned("docs/deployment.md", "--build-arg BASE=IMAGE", "own-debian"))
+    assert "own-debian" in host.run(f"docker build {option} .")
 
 
 def test_compose_scores_a_study_that_is_sent_to_orthanc(host, tmp_path):

@@ -6,7 +6,7 @@ import pytest
 
 from support.debian import machine
 from support.deployed import SETTINGS, assert_scores, edit_configuration, start_pacs
-from support.manual import Page, commands
+from support.manual import Page, commands, mentioned
 from support.running_service import eventually
 
 PACKAGES = "systemd-sysv dbus sudo python3-venv dcmtk"
@@ -87,5 +87,6 @@ def test_the_additions_allow_another_folder_and_port_104(server, tmp_path):
     )
     start_pacs(server, 4242)
     config.write_text(moved)
-    server.run("systemctl edit --stdin radscore < additions", "systemctl restart radscore")
+    edit = " ".join(mentioned("docs/deployment.md", "systemctl edit radscore"))
+    server.run(f"{edit} --stdin < additions", "systemctl restart radscore")
     assert_scores(server, 104, tmp_path)
