@@ -1,4 +1,4 @@
-"""Times the console's pages and the REST API, with 10,000 studies and with 100,000.
+"""Times every page and form of the console, and the REST API, with 10,000 studies and with 100,000.
 
 Usage: python benchmarks/console.py
 
@@ -7,13 +7,15 @@ the service and its workers, and in brackets the slowest time, which is mostly t
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from statistics import median_low
 
 import httpx
+from console_changes import VERSION, Request, calls, forms, sessions
 from crowded_site import STUDIES, CrowdedSite, crowded_site
 from measure import Cost, Meter
 from parts import by_job, run_parts
@@ -24,7 +26,6 @@ from support.service_cases import MODEL
 
 Requests = dict[str, Callable[[], httpx.Response]]
 ROUNDS = 10
-VERSION = f"/models/{MODEL}/versions"
 
 
 def pages(browser: Browser, studies: int) -> Requests:
@@ -40,6 +41,7 @@ def pages(browser: Browser, studies: int) -> Requests:
         "State and search, no match": "/?state=scored&search=nobody",
         "Study": f"/studies/{studies}",
         "Report": "/studies/1/reports/1",
+        "Report as DICOM": "/reports/1/report.dcm",
         "Picture": "/reports/1/picture.png",
         "Models": "/models",
         "Model card": f"{VERSION}/1",
@@ -48,6 +50,8 @@ def pages(browser: Browser, studies: int) -> Requests:
         "Status": "/status",
         "Audit trail": "/audit",
         "Users": "/users",
+        "Account": "/account",
+        "Log-in page": "/login",
         "Health": "/health",
         "Metrics": "/metrics",
     }
@@ -59,47 +63,20 @@ def questions(api: httpx.Client) -> Requests:
         *("/studies?limit=500", "/studies?search=nobody", "/studies/1"),
         *("/reports/1/report.dcm", "/reports/1/picture.png"),
         *("/models", f"{VERSION}/1/card", f"{VERSION}/1/drift", f"/models/{MODEL}/comparison"),
-        *("/status", "/peers", "/audit", "/users", "/tokens"),
+        *("/status", "/peers", "/audit", "/users", "/tokens", "/openapi.json"),
     )
     return {f"`GET {path}`": partial(api.get, path) for path in paths}
 
 
-def changes(api: httpx.Client, number: int) -> Requests:
-    """They end with the models as they were, so that they can be repeated."""
-    user, values = f"user{number}", {"T stage": f"T{2 + number % 2}"}
-    bodies = {
-        "POST /clinical": {"patient_id": "MADE-1", "accession": "A1", "values": values},
-        "POST /studies/1/withdraw": {"reason": "To time it"},
-        "POST /studies/1/rescore": {},
-        "POST /studies/1/retry": None,
-        "POST /studies/1/resend": {},
-        "PUT /studies/1/ignored": {"uids": []},
-        "POST /studies/1/identity": {"identity_id": 1},
-        f"POST /models/{MODEL}/unshadow": None,
-        f"POST {VERSION}/2/promote": {"override": "To time it"},
-        f"POST {VERSION}/2/rollback": None,
-        f"POST {VERSION}/2/shadow": None,
-        "POST /peers/1/echo": None,
-        "POST /users": {"name": user},
-        "POST /users/{user}/reset": None,
-        "PUT /users/{user}/role": {"role": "physicist"},
-        "POST /tokens": {"user": user, "label": "To time it"},
-        "PUT /users/{user}/disabled": {"disabled": True},
-    }
-    return {
-        f"`{call}`": partial(api.request, *call.format(user=user).split(), json=body)
-        for call, body in bodies.items()
-    }
-
-
-def timed(site: CrowdedSite, rounds: list[Requests]) -> Iterator[tuple[str, str]]:
+def timed(site: CrowdedSite, *rounds: Iterable[Request]) -> Iterator[tuple[str, str]]:
     costs: dict[str, list[Cost]] = defaultdict(list)
-    for requests in rounds:
-        for title, request in requests.items():
-            with Meter(site.live.service.process.pid) as meter:
-                answer = request()
-            assert not answer.is_error, (title, answer.text)
-            costs[title].append(meter.added)
+    for title, request in chain(*rounds):
+        with Meter(site.live.service.process.pid) as meter:
+            answer = request()
+        assert not answer.is_error, (title, answer.text)
+        logged_out = answer.headers.get("Location", "").startswith("/login")
+        assert logged_out == (title == "Log out"), title
+        costs[title].append(meter.added)
     for title, own in costs.items():
         usual = replace(median_low(own), megabytes=max(it.megabytes for it in own))
         yield title, f"{usual} ({max(own).seconds * 1000:,.0f} ms)"
@@ -121,10 +98,13 @@ def requests(scratch: Path, scale: int) -> Iterator[tuple[str, str]]:
         with Meter(site.live.service.process.pid) as idle:
             pass
         yield "The idle service and its workers", f"{idle.total.megabytes:,.0f} MB"
-        yield from timed(site, [{"Log in": partial(browser.log_in, site.name, site.password)}] * 3)
-        yield from timed(site, [pages(browser, STUDIES * scale) | questions(api)] * ROUNDS)
-        yield from timed(site, [exports])
-        yield from timed(site, [changes(api, number) for number in range(ROUNDS)])
+        yield from timed(site, sessions(site, browser), sessions(site, browser))
+        browser.log_in(site.name, site.password)
+        reading = pages(browser, STUDIES * scale) | questions(api)
+        yield from timed(site, *[reading.items()] * ROUNDS)
+        yield from timed(site, exports.items())
+        yield from timed(site, *(calls(site, api, number) for number in range(ROUNDS)))
+        yield from timed(site, *(forms(site, browser, number) for number in range(ROUNDS)))
 
 
 if __name__ == "__main__":
