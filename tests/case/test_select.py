@@ -1,5 +1,6 @@
 """Which stacks and lesions a model takes, and what it says when it cannot."""
 
+import numpy as np
 import pytest
 
 from radscore.case.select import select_stacks
@@ -112,6 +113,35 @@ def test_empty_and_uninterpolated_contours_are_refused(tmp_path, t1):
     empty, sparse = case_of(read([*t1, rtstruct(masks, t1)], tmp_path), "L*").lesions
     assert "is empty" in empty.refusal
     assert "interpolate" in sparse.refusal
+
+
+@pytest.mark.parametrize(
+    ("widths", "skipped"),
+    [
+        ([4, 8, 0, 8, 4], 1),
+        ([8, 8, 0, 0, 8, 0, 0, 8], 4),
+        ([8, 0, 8], 1),
+        ([8, 1, 0, 1, 8], 0),
+        ([8, 8, 0, 0, 0, 0, 0, 8, 8], 0),
+    ],
+)
+def test_a_gap_is_refused_and_separate_foci_are_not(tmp_path, widths, skipped):
+    grid = Grid((13, 11, 10), GRID.spacing, GRID.origin)
+    images, mask = series(noise(0, grid)), np.zeros(grid.shape, bool)
+    for z, width in enumerate(widths):
+        mask[z, 2:7, 2 : 2 + width] = True
+    (lesion,) = case_of(read([*images, seg(Volume(mask, grid), images)], tmp_path)).lesions
+    assert f"skips {skipped} slice" in lesion.refusal if skipped else lesion.refusal is None
+
+
+@pytest.mark.parametrize("lesions", ["each", "largest"])
+def test_a_lesions_oedema_is_not_scored_as_a_lesion(tmp_path, t1, lesions):
+    masks = {"GTV_Mass": LEFT, "GTV_Edema": box(x=(1, 14), grid=LONG), "GTV_Node": RIGHT}
+    case = case_of(read([*t1, seg(masks, t1)], tmp_path), "GTV*", lesions=lesions)
+    refusals = {it.label: it.refusal for it in case.lesions}
+    assert refusals.pop("GTV_Node", None) is None
+    assert refusals
+    assert all("not two lesions" in it for it in refusals.values())
 
 
 def test_lesions_are_paired_by_overlap_not_by_label_or_position(tmp_path, t1, t2):

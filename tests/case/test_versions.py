@@ -54,6 +54,42 @@ def test_a_structure_set_can_correct_a_seg_and_rename_it(images, scored):
     assert scored(seg(OLD, images), new) == {"Lesion v2": NEW.digest}
 
 
+@pytest.mark.parametrize(
+    ("label", "mask", "doubted"),
+    [
+        ("Corrected lesion", box(x=(3, 6)), True),
+        ("Segment 1", NEW, True),
+        ("Oedema", box(x=(0, 12)), False),
+        ("Second lesion", FAR, False),
+        ("Copy of Lesion", OLD, False),
+    ],
+)
+def test_a_correction_under_a_label_that_is_not_read_does_not_leave_the_old_score(
+    images, scored, label, mask, doubted
+):
+    old, other = seg(OLD, images), seg({label: mask}, images, **LATER)
+    if doubted:
+        with pytest.raises(Refusal, match=f'"{label}".* may be a correction of "Lesion"'):
+            scored(old, other)
+    else:
+        assert scored(old, other) == {"Lesion": OLD.digest}
+    assert scored(old, other, seg(NEW, images, ContentTime="140000")) == {"Lesion": NEW.digest}
+
+
+def test_a_renamed_correction_is_known_by_its_tracking_uid(images, scored):
+    files = seg(OLD, images), seg({"Organ": FAR}, images, **LATER)
+    for file in files:
+        file.SegmentSequence[0].TrackingUID = "2.25.1"
+    with pytest.raises(Refusal, match="may be a correction"):
+        scored(*files)
+
+
+def test_another_of_the_models_regions_is_no_correction(images, scored):
+    regions = {"lesion": {"segments": ["Lesion"]}, "oedema": {"segments": ["*oedema"]}}
+    files = seg(OLD, images), seg({"Lesion oedema": NEW}, images, **LATER)
+    assert scored(*files, regions=regions) == {"Lesion": OLD.digest}
+
+
 def test_a_named_predecessor_is_replaced(images, scored):
     old = rtstruct(OLD, images)
     new = rtstruct({"Lesion 2": FAR}, images, PredecessorStructureSetSequence=[write.cite(old)])

@@ -158,6 +158,14 @@ def test_of_several_lesions_one_is_named_or_the_largest_is_taken(case):
         assert case(image=T1, mask=both, roi=roi).values.tolist() == small
 
 
+def test_the_largest_is_never_another_lesions_margin(case):
+    images, margin = series(T1), Volume(LESION.array | OEDEMA.array, SMALL)
+    contours = seg({"GTV": LESION, "GTV margin": margin}, images)
+    for row in ({"image": images, "mask": [contours]}, {"path": [*images, contours]}):
+        with pytest.raises(Refusal, match="not two lesions"):
+            case(imaging={"lesions": "largest"}, roi="gtv*", **row)
+
+
 def test_a_label_named_as_one_region_is_never_taken_for_another(case):
     def regions(mask, oedema=None):
         row = {"image": T1, "mask_tumour": mask, "mask_oedema": oedema or mask}

@@ -123,6 +123,19 @@ def test_deleting_the_lesion_withdraws_the_score(live):
     assert "WITHDRAWN" in results(live.held_by_pacs(mask)[1])
 
 
+def test_a_correction_under_another_label_withdraws_the_score_until_it_is_ruled_out(live):
+    _, mask, redraw, study = scored(live)
+    renamed = redraw(segments=["Segment 1"], reading=1)
+    live.send([renamed])
+    live.settled(mask, "not scored")
+    assert live.command("jobs", "ignore", study, renamed.SOPInstanceUID) == 0
+    live.settled(mask, IMAGING)
+    first, doubted, again = live.held_by_pacs(mask)
+    assert "WITHDRAWN" in results(doubted)
+    assert "may be a correction" in results(doubted)
+    assert probabilities(again) == probabilities(first)
+
+
 def test_a_tie_between_masks_needs_a_person(live):
     _, mask, redraw, study = scored(live)
     rival = redraw(reading=1, created=datetime(2020, 1, 1, 10))

@@ -1,7 +1,8 @@
 """Finds each region's current segments on a stack."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
+from itertools import product
 
 from radscore.case import versions
 from radscore.case.stacks import described
@@ -10,7 +11,7 @@ from radscore.dicom.segment import Segment
 from radscore.dicom.stack import Stack
 from radscore.dicom.study import Study
 from radscore.errors import Incomplete, Refusal
-from radscore.model.imaging import RegionSpec
+from radscore.model.imaging import Imaging, RegionSpec
 from radscore.text import listed
 from radscore.volume import Volume
 
@@ -62,6 +63,28 @@ class Contours:
         self._check_labels(found, region)
         self._check_doubtful(found, region)
         return found
+
+    def check_not_renamed(self, found: Sequence[Segment], stack: Stack, imaging: Imaging) -> None:
+        """An outdated contour must not be scored because its correction has another label."""
+        read = {it for name, _ in imaging.drawn() for it in self.matching(imaging.regions[name])}
+        unread = (it for own in self.files.values() for it in own if it not in read)
+        # Their masks are not kept, as they may be a hundred organs.
+        in_passing = lru_cache(1)(partial(Segment.mask_on, target=stack))
+
+        def paint(segment: Segment) -> Volume:
+            return self.mask(segment, stack) if segment in read else in_passing(segment)
+
+        for later, used in product(unread, found):
+            if (
+                versions.is_newer(later.file, used.file)
+                and self._is_on(later, stack)
+                and versions.may_be_renamed(used, later, paint)
+            ):
+                raise Refusal(
+                    f"The newer segment {later.name} may be a correction of {used.name}, but the "
+                    f'model does not read its label. Send it again as "{used.label}" or, if it is '
+                    f"another structure, rule out its file ({later.file.uid})."
+                )
 
     def may_exist(self, region: RegionSpec) -> bool:
         """Whether anything in the study, on any image, suggests that the patient has the region."""

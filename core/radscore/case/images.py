@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from radscore.arrays import Mask
 from radscore.dicom.stack import Stack
@@ -19,6 +21,8 @@ ADC_UNITS = {"10^-6 mm^2/s": 1.0, "10^-3 mm^2/s": 1e3, "mm^2/s": 1e6, "m^2/s": 1
 ADC_PERCENTILE, ADC_RANGE = 99.9, (800, 7500)
 CT_MEDIAN_HU = (-1100, 1000)
 MAX_SHARE_ON_FILL = 0.001
+# Of a mask's widest slice: how much the slices on the two sides of a gap may have in common.
+MAX_SHARE_ACROSS_GAP = 0.25
 _SAMPLE_SIZE = 200_000
 
 
@@ -47,12 +51,28 @@ def mask_fault(mask: Volume, unscanned: Mask | None, blank: Mask, image: str) ->
         return "is empty"
     if len(slices) > 2 and np.diff(slices).min() > 1:
         return "is drawn on separate slices only: interpolate it before export"
+    if skipped := _skipped_slices(mask.array, slices):
+        return (
+            f"skips {skipped} slice(s) inside it: draw or interpolate them, or give separate "
+            "lesions their own segments"
+        )
     for z in slices:
         if unscanned is not None and unscanned[z][mask.array[z]].any():
             return f"reaches the padding outside the scanned field of {image}"
         if blank[z]:
             return f"lies on slice {z + 1} of {image}, which is blank"
     return None
+
+
+def _skipped_slices(mask: Mask, drawn: NDArray[np.intp]) -> int:
+    """Separate foci taper towards each other or lie far apart. A lesion with a gap does neither."""
+    gaps = [(low, high) for low, high in pairwise(drawn) if 1 < high - low <= len(drawn)]
+    widest = max(np.count_nonzero(mask[z]) for z in drawn) if gaps else 0
+    return sum(
+        int(high - low - 1)
+        for low, high in gaps
+        if np.count_nonzero(mask[low] & mask[high]) > MAX_SHARE_ACROSS_GAP * widest
+    )
 
 
 def blank_slices(volume: Volume) -> Mask:

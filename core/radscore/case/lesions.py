@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,10 @@ from radscore.volume import Volume
 
 # Another region, such as oedema, belongs to a lesion that it comes this close to.
 ADJACENT_MM = 3.0
+NESTED = (
+    "Most of segment {} lies within {}, so they are not two lesions. Give the one that is not the "
+    "lesion a label that the model does not read."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +59,7 @@ def gather_lesions(
     }
     first, *others = outlines
     drafts = [_Draft(outline, {first: outline}) for outline in outlines[first]]
+    _refuse_nested(drafts)
     strays = []
     for drawn in others:
         region, image = drawn
@@ -89,6 +95,26 @@ def _outline(segment: Segment, image: Image, contours: Contours) -> _Outline:
         return _Outline(segment, image, None, str(refusal))
     fault = image.fault_under(mask)
     return _Outline(segment, image, mask, fault and f"Segment {segment.name} {fault}.")
+
+
+def is_nested(voxels: NDArray[np.intp], mask: Volume) -> bool:
+    """Whether most of these flat indices are the mask's, which is no mere copy of them.
+
+    A pattern such as GTV* may also match a lesion's oedema or margin, which is no lesion.
+    """
+    shared = np.count_nonzero(mask.array.flat[voxels])
+    return bool(shared > len(voxels) / 2 and shared < np.count_nonzero(mask.array))
+
+
+def _refuse_nested(drafts: Sequence[_Draft]) -> None:
+    masks = {it: it.first.mask for it in drafts if it.first.mask} if len(drafts) > 1 else {}
+    voxels = {draft: np.flatnonzero(mask.array) for draft, mask in masks.items()}
+    for small, large in combinations(sorted(masks, key=lambda it: len(voxels[it])), 2):
+        if is_nested(voxels[small], masks[large]):
+            for draft in (small, large):
+                draft.problems.append(
+                    NESTED.format(small.first.segment.name, large.first.segment.name)
+                )
 
 
 def _attach(

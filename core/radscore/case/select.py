@@ -25,6 +25,8 @@ def select_case(study: Study, scope: Scope, imaging: Imaging) -> Case:
         region = imaging.regions[name]
         try:
             found[name, image] = contours.current(region, stacks[image]) if image in stacks else []
+            if found[name, image]:
+                contours.check_not_renamed(found[name, image], stacks[image], imaging)
             lacking = image in stacks or not contours.stacks_with(region)
             lacking = lacking and not found[name, image]
             if lacking and (not region.optional or contours.may_exist(region)):

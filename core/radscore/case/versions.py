@@ -1,7 +1,7 @@
 """Which mask files are current. Versions are never merged: a newer file replaces an older whole."""
 
 from collections.abc import Callable, Hashable, Sequence
-from itertools import combinations, permutations
+from itertools import combinations, permutations, product
 
 import numpy as np
 
@@ -11,11 +11,14 @@ from radscore.dicom.segment import Segment
 from radscore.dicom.study import Study
 from radscore.errors import Refusal
 from radscore.grouping import group_by
+from radscore.text import plain
 from radscore.volume import Volume
 
 MAX_MASK_FILES = 500
-# Two contours that overlap this much (Dice) are one structure, whatever their labels.
+# Two of the model's contours that overlap this much (Dice) are one structure.
 SAME_STRUCTURE = 0.5
+# Under an unrelated label it takes more, since oedema and margins overlap their lesion too.
+SAME_UNDER_ANY_LABEL = 0.8
 Paint = Callable[[Segment], Volume]
 
 
@@ -80,6 +83,18 @@ def may_replace(doubtful: MaskFile, used: MaskFile) -> bool:
     return doubtful.instance.arrived >= used.instance.arrived
 
 
+def may_be_renamed(used: Segment, later: Segment, paint: Paint) -> bool:
+    """Whether a segment that the model does not read could be a correction of one in use."""
+    labels = sorted((plain(used.label), plain(later.label)), key=len)
+    enough = SAME_STRUCTURE if labels[0] in labels[1] else SAME_UNDER_ANY_LABEL
+    overlap = _dice(used, later, paint)
+    return overlap < 1 and (overlap > enough or _are_tracked(used, later))
+
+
+def _are_tracked(one: Segment, other: Segment) -> bool:
+    return bool(one.tracking_uid) and one.tracking_uid == other.tracking_uid
+
+
 def _check_order(
     file: MaskFile,
     other: MaskFile,
@@ -103,13 +118,10 @@ def _are_versions(
 ) -> bool:
     if first.uid == second.uid or (first.labels & second.labels) - {"background"}:
         return True
-    for one in wanted[first]:
-        for other in wanted[second]:
-            if one.tracking_uid and one.tracking_uid == other.tracking_uid:
-                return True
-            if _dice(one, other, paint) > SAME_STRUCTURE:
-                return True
-    return False
+    return any(
+        _are_tracked(*two) or _dice(*two, paint) > SAME_STRUCTURE
+        for two in product(wanted[first], wanted[second])
+    )
 
 
 def _dice(first: Segment, second: Segment, paint: Paint) -> float:
@@ -117,8 +129,9 @@ def _dice(first: Segment, second: Segment, paint: Paint) -> float:
         one, other = paint(first).array, paint(second).array
     except Refusal:
         return 0.0
-    sizes = int(np.count_nonzero(one) + np.count_nonzero(other))
-    return float(2 * np.count_nonzero(one & other) / max(sizes, 1))
+    inside = np.flatnonzero(one)
+    shared = np.count_nonzero(other.flat[inside])
+    return float(shared and 2 * shared / (len(inside) + np.count_nonzero(other)))
 
 
 def _painted(segments: Sequence[Segment], paint: Paint) -> Hashable:

@@ -9,6 +9,7 @@ import numpy as np
 
 from radscore.arrays import Mask
 from radscore.case.images import blank_slices, in_adc_unit, load_image, mask_fault, without_fill
+from radscore.case.lesions import NESTED, is_nested
 from radscore.dicom.acquisition import same_b_value
 from radscore.dicom.rules import SequenceRules
 from radscore.dicom.stack import Stack
@@ -141,10 +142,7 @@ class CaseFiles:
             # Nothing here pairs one lesion's masks, so only a lone mask can go by size.
             if self._imaging.lesions != "largest" or len(list(self._imaging.drawn())) > 1:
                 raise Refusal(SEVERAL_LESIONS.format(listed([it for it, _ in candidates])))
-            sizes = [int(np.count_nonzero(load().array)) for _, load in candidates]
-            candidates = [it for it, n in zip(candidates, sizes, strict=True) if n == max(sizes)]
-            if len(candidates) > 1:
-                raise Refusal("The recipe takes the largest lesion, and two are the same size.")
+            candidates = [_largest(candidates)]
         for name, load in candidates:
             if (mask := load()).array.any():
                 return name, mask
@@ -186,3 +184,15 @@ class CaseFiles:
             others = named([it for spec in self._imaging.regions.values() for it in spec.segments])
             chosen = [value for value in found if value not in others]
         return [(found[value], partial(load, value)) for value in chosen]
+
+
+def _largest(candidates: Sequence[_Candidate]) -> _Candidate:
+    found = [(np.flatnonzero(load().array), name, load) for name, load in candidates]
+    *others, (voxels, name, load) = sorted(found, key=lambda it: len(it[0]))
+    if len(others[-1][0]) == len(voxels):
+        raise Refusal("The recipe takes the largest lesion, and two are the same size.")
+    mask = load()
+    for smaller, label, _ in others:
+        if is_nested(smaller, mask):
+            raise Refusal(NESTED.format(label, name))
+    return name, load
