@@ -26,7 +26,7 @@ def ids_by_cohort():
     return ids
 
 
-def test_a_cohort_with_names_of_its_own():
+def test_a_cohort_with_names_of_its_own(capsys):
     seeds = range(1, 25)
     for seed in seeds:
         study = phantom_study(seed, positive=seed % 2 == 1, grid=GRID, segments=["GTV 1", "Oedema"])
@@ -42,7 +42,7 @@ def test_a_cohort_with_names_of_its_own():
     write_table(cohort, Path("cohort.csv"))
     Path("rules.yaml").write_text("sequence: [{is: T1C, description: t1}]")
     options = [
-        *mentioned("docs/physicists.md", '--roi "GTV*"'),
+        *mentioned("docs/physicists.md", "--roi LABEL", "GTV*"),
         *mentioned("docs/physicists.md", "--outcome COLUMN", "relapse"),
         *mentioned("docs/physicists.md", "--id COLUMN", "number"),
         *mentioned("docs/physicists.md", "--ignore COLUMN", "survival"),
@@ -53,6 +53,7 @@ def test_a_cohort_with_names_of_its_own():
     assert run("train", "auto", "--cohort=cohort.csv", "--out=study", *options) == 0
     manifest = open_bundle(Path("study/model")).manifest
     assert manifest.outcome.name == "relapse"
+    assert "call it 'age (years)'" in capsys.readouterr().err
     assert [it.name for it in manifest.clinical] == ["age"]
     assert [it.sequence for it in manifest.imaging.images.values()] == ["T1C"]
     assert "GTV*" in next(iter(manifest.imaging.regions.values())).segments

@@ -7,9 +7,12 @@ from radscore.errors import Refusal
 from radscore.model.clinical import ClinicalInput
 from radscore.phantom.study import phantom_study, write_study
 from radscore.pipeline.header_values import header_values
-from radscore_service.clinical.entries import Value, check, split_unit
+from radscore_service.clinical.entries import Value, check, entries_by_patient, split_unit
+from radscore_service.clinical.folder import WatchedFolder
+from radscore_service.clinical.keys import StudyKey
 from radscore_service.clinical.tables import import_values
 from radscore_service.ledger.tables import ClinicalEntry
+from radscore_service.studies.actions import give_values
 from support.running_service import eventually, probabilities, results, running_service
 from support.service_cases import DEMO_MODEL, new_study
 
@@ -36,6 +39,9 @@ WEIGHT = ClinicalInput(name="weight", unit="kg")
         ),
         ({"PatientAge": "150Y", "PatientSex": "O"}, [AGE, SEX], {}),
         ({"PatientAge": "061Y"}, [ClinicalInput(name="age", unit="months")], {}),
+        ({"PatientAge": "061Y"}, [ClinicalInput(name="age")], {}),
+        ({"PatientAge": "061Y"}, [ClinicalInput(name="Age [y]", unit="y")], {"Age [y]": 61}),
+        ({"PatientAge": "061Y"}, [ClinicalInput(name="Age (onset)", unit="y")], {}),
     ],
 )
 def test_headers_give_only_what_is_beyond_doubt(tmp_path, headers, inputs, expected):
@@ -107,6 +113,38 @@ def test_missing_values_are_awaited_and_the_watched_folder_then_brings_the_fusio
     assert import_values(live.service.site, "test", table).values == 1
 
 
+@pytest.mark.parametrize("arrived", [True, False])
+def test_a_watched_table_that_repeats_a_value_does_not_undo_its_correction(live, tmp_path, arrived):
+    images, mask, _ = new_study()
+    site, key = live.service.site, StudyKey(mask.PatientID, accession=mask.AccessionNumber)
+    if arrived:
+        live.send(images[:1])
+        live.view(mask)
+
+    def after(name, stage):
+        row = f"{key.patient_id},{key.accession},{stage}"
+        (tmp_path / name).write_text(f"patient id,accession,T stage\n{row}\n")
+        import_values(site, "test", tmp_path / name, watched=True)
+        with site.ledger.read() as session:
+            newest = entries_by_patient(session, {key.patient_id})[key.patient_id][-1]
+        return newest.value, newest.source
+
+    assert after("monday.csv", "T1") == ("T1", "from monday.csv")
+    give_values(site, "ada", live.view(mask).id if arrived else key, {"T stage": "T3"})
+    assert after("tuesday.csv", "T1") == after("copy.csv", "T1") == ("T3", "entered by ada")
+    assert after("friday.csv", "T2") == ("T2", "from friday.csv")
+    # As when the service starts again.
+    assert after("tuesday.csv", "T1") == ("T2", "from friday.csv")
+
+
+def test_a_watched_table_that_cannot_be_read_gets_a_note(live, tmp_path):
+    (tmp_path / "old.xls").write_bytes(b"\xd0\xcf\x11\xe0")
+    watched = WatchedFolder(live.service.site, tmp_path)
+    watched.look()
+    watched.look()
+    assert "XLSX" in (tmp_path / "old.xls.refused.txt").read_text().upper()
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -115,6 +153,7 @@ def test_missing_values_are_awaited_and_the_watched_folder_then_brings_the_fusio
         ("patient id,accession,t_stage\nA,1,T1\n,2,T1\n", "row 3.*ID is missing"),
         ("patient id,accession,t_stage\nA,1,T1\nA,1,T2\n", "row 3.*another t_stage"),
         ("patient id,accession,grade\nA,1,2\n", "no column that an installed model takes"),
+        ("patient id,accession,t_stage\nA,1.93592E+15,T1\n", "row 2.*spreadsheet has rounded"),
         ("patient id,study date,t_stage\nA,01/02/2020,T1\n", "day or the month first"),
         ("patient id,accession,t_stage\nA,1,T1\n123,{accession},T1\n", "row 3.*is of patient"),
     ],

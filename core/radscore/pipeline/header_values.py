@@ -22,7 +22,9 @@ def header_values(
     headers = {frame.instance.fields for stack in stacks for frame in stack.part.frames}
     found = {}
     for wanted in inputs:
-        read, units = _READERS.get(name_key(wanted.name), (None, ()))
+        # An input that training took from a column "Age (years)" has that whole name.
+        name = re.sub(rf"[(\[]\s*{re.escape(wanted.unit or '')}\s*[)\]]$", "", wanted.name)
+        read, units = _READERS.get(name_key(name), (None, ()))
         if read and plain(wanted.unit or "") in units:
             stated = {value for fields in headers for value in read(fields) if value}
             if len(stated) == 1:

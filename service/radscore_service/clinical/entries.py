@@ -18,6 +18,8 @@ from radscore_service.ledger.tables import ClinicalEntry, ModelVersion, Study
 from radscore_service.site import Site
 from radscore_service.studies import changes
 
+# How the source of a value starts if no table gave it.
+ENTERED_BY = "entered by "
 # The inputs that go by each name, in any of the models.
 Inputs = Mapping[str, Sequence[ClinicalInput]]
 

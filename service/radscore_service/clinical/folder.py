@@ -13,6 +13,8 @@ from radscore_service.site import Site
 
 log = logging.getLogger(__name__)
 
+# Those that cannot be read too, so that they get a note.
+_TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
 _Stamp = tuple[int, int, int | None]
 
 
@@ -51,7 +53,7 @@ class WatchedFolder:
                 path: (path.stat().st_mtime_ns, path.stat().st_size, newest_model)
                 for path in self._folder.iterdir()
                 # Office programs keep a lock file beside an open table.
-                if path.suffix.lower() in (".csv", ".xlsx") and path.name[0] not in "~."
+                if path.suffix.lower() in _TABLES and path.name[0] not in "~."
             }
         except OSError:
             self._unreadable = True
@@ -70,6 +72,9 @@ class WatchedFolder:
                 note.write_text(f"Nothing was imported. {refusal}\n", encoding="utf-8")
         else:
             self._refused.discard(path)
-            log.info("A clinical table gave %d new or changed value(s).", imported.values)
+            log.info(
+                "A clinical table gave %d new or changed value(s). %d row(s) match no study yet.",
+                *(imported.values, imported.unmatched),
+            )
             with suppress(OSError):
                 note.unlink(missing_ok=True)

@@ -15,6 +15,7 @@ from radscore_service.ledger.tables import ClinicalEntry, Study
 
 MAX_ROWS = 50_000
 _KEYS_IN_A_QUERY = 500
+_ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
 _KEY_COLUMNS = {
     "patient_id": ("patientid", "patient", "mrn"),
     "study_uid": ("studyuid", "studyinstanceuid"),
@@ -101,6 +102,11 @@ def study_keys(table: Table) -> list[StudyKey]:
         with naming(table.cell(row, columns["patient_id"])):
             if not cells["patient_id"][row]:
                 raise Refusal("The patient's ID is missing.")
+            if rounded := [it[row] for it in cells.values() if _ROUNDED.fullmatch(it[row])]:
+                raise Refusal(
+                    f"A spreadsheet has rounded '{rounded[0]}'. Format that column as text, and "
+                    "fill it in again."
+                )
             keys.append(StudyKey(**{part: column[row] for part, column in cells.items()}))
     return keys
 

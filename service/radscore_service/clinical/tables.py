@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from radscore.errors import Refusal, naming
 from radscore.tables.read import read_table
 from radscore.tables.table import Table
-from radscore.text import name_key
+from radscore.text import name_key, plain
 from radscore_service.clinical import entries
 from radscore_service.clinical.entries import Value
 from radscore_service.clinical.keys import StudyKey, candidates, fits, key_columns, study_keys
@@ -56,8 +56,10 @@ def import_values(site: Site, who: str, path: Path, *, watched: bool = False) ->
                 studies, own = key.among(near), earlier.setdefault(key.patient_id, [])
                 known = _known(own, key, studies, source if watched else None)
                 changed = [it for it in values if known.get(it.name) != (it.text, it.unit)]
+                standing = _corrections(own, key, studies, changed) if watched else []
                 own += (new := entries.new_entries(key, changed, source))
                 entries.record(site, session, who, new, studies)
+                own += [_restate(session, who, it, studies) for it in standing]
                 result.values += len(new)
                 result.unmatched += not studies
     if result.values:
@@ -100,6 +102,38 @@ def _known(
     if source is None and len(studies) == 1:
         found = [it for it in own if fits(it, studies[0])]
     else:
-        same = vars(key) | ({"source": source} if source else {})
-        found = [it for it in own if all(getattr(it, name) == same[name] for name in same)]
+        found = [it for it in _under(key, own) if source in (None, it.source)]
     return {it.name: (it.value, it.unit) for it in found}
+
+
+def _under(key: StudyKey, own: list[ClinicalEntry]) -> list[ClinicalEntry]:
+    return [it for it in own if all(getattr(it, part) == said for part, said in vars(key).items())]
+
+
+def _corrections(
+    own: list[ClinicalEntry], key: StudyKey, studies: list[Study], values: list[Value]
+) -> list[ClinicalEntry]:
+    """What people entered in place of these very values, which a copied table must not undo."""
+    found: list[ClinicalEntry] = []
+    for history in [[it for it in own if fits(it, s)] for s in studies] or [_under(key, own)]:
+        newest = {it.name: it for it in history}
+        tabled = {(it.name, plain(it.value)) for it in history if not _is_entered(it)}
+        repeated = (newest[it.name] for it in values if (it.name, plain(it.text)) in tabled)
+        found += filter(_is_entered, repeated)
+    return found
+
+
+def _is_entered(entry: ClinicalEntry) -> bool:
+    return entry.source.startswith(entries.ENTERED_BY)
+
+
+def _restate(
+    session: Session, who: str, entry: ClinicalEntry, studies: list[Study]
+) -> ClinicalEntry:
+    """The table's value stays on record, so that reading it again changes nothing."""
+    columns = (it.name for it in ClinicalEntry.__table__.columns if not it.primary_key)
+    session.add(again := ClinicalEntry(**{it: getattr(entry, it) for it in columns}))
+    said = f"{entry.name} = {entry.value or 'nothing'} ({entry.source})"
+    for study in (it for it in studies if fits(entry, it)):
+        audit(session, who, "kept a correction", said, study)
+    return again

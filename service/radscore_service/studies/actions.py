@@ -139,7 +139,7 @@ def give_values(
         ]
         if len({it.name for it in checked}) < len(checked):
             raise Refusal("A clinical value is given twice.")
-        new = entries.new_entries(study, checked, f"entered by {who}")
+        new = entries.new_entries(study, checked, entries.ENTERED_BY + who)
         entries.record(site, session, who, new, arrived)
         if not arrived:
             audit(session, who, "gave clinical values", "for a study that has not arrived")

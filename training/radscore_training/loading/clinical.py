@@ -19,6 +19,7 @@ from radscore_training.loading.sources import Source
 
 MAX_LEVELS = 12
 MAX_INPUTS = 40
+_IN_HEADERS = {"age": "years", "weight": "kg"}
 _IDENTIFYING = re.compile(r"\b(id|uid|date|name|dob|birth|accession)\b")
 _UNIT = re.compile(r".+[(\[]\s*([^()\[\]]{1,16}?)\s*[)\]]")
 
@@ -73,6 +74,11 @@ def read_clinical(
         if typed:
             found.add(typed, _read(source, typed, column))
             found.unasked |= {column} - set(asked)
+            if source.recipe and not typed.levels and (unit := _IN_HEADERS.get(name_key(column))):
+                found.notes.append(
+                    f"The column '{column}' names no unit, so the model will not take it from the "
+                    f"images' headers. For that, call it '{column} ({unit})'."
+                )
         elif column in asked:
             raise Refusal(
                 f"{table.source}: the clinical column '{column}' must hold numbers, or from 2 to "
