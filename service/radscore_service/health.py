@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import func, select
 
-from radscore_service.ledger.state import State
+from radscore_service.ledger.state import Role, State
 from radscore_service.ledger.tables import Chain, Delivery, Document, Errand, Report
 from radscore_service.registry.lookup import models_in_use
 from radscore_service.site import Site
@@ -62,7 +62,7 @@ def status_of(site: Site) -> Status:
             for name, count, oldest, error in session.execute(waiting)
         ]
         errands = dict(session.execute(failing).all())
-        in_use = {it.name for it in models_in_use(session)}
+        live = {it.name for it in models_in_use(session) if it.role == Role.LIVE}
     free, reserve = shutil.disk_usage(config.data_dir).free, int(config.reserve_gb * 1e9)
 
     problems = [
@@ -75,7 +75,7 @@ def status_of(site: Site) -> Status:
     problems += [f"'{purpose}' keeps failing. {error}" for purpose, error in errands.items()]
     problems += [
         f"A route leads to {name}, of which no version is live."
-        for name in sorted({route.model for route in config.routes} - in_use)
+        for name in sorted({route.model for route in config.routes} - live)
     ]
     if free < reserve * 1.1:
         problems.append("The disk is nearly full, so senders are turned away.")

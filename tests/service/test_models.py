@@ -11,6 +11,7 @@ from radscore.model.bundle import open_bundle
 from radscore.tables.read import read_table
 from radscore.tables.write import write_csv
 from radscore_service.config import SiteConfig
+from radscore_service.health import status_of
 from radscore_service.registry import versions
 from radscore_service.registry.drift import drift_of
 from radscore_service.registry.outcomes import compare
@@ -62,9 +63,17 @@ def test_a_phantom_or_chance_level_model_needs_an_audited_override(models, tmp_p
     assert roles(tmp_path / "data") == {"1": "installed", "2": "installed", "3": "live"}
     assert models("rollback", MODEL) == 0
     assert roles(tmp_path / "data")["2"] == "live"
-    assert (models("rollback", MODEL), models("rollback", MODEL)) == (0, 1)
+    assert models("rollback", MODEL) == 1
+    assert roles(tmp_path / "data")["2"] == "live"
+    assert (models("rollback", MODEL, "2"), models("rollback", MODEL, "2")) == (0, 1)
     with open_site(SiteConfig(data_dir=tmp_path / "data")) as site:
         assert any("A silent trial" in it.detail for it in audit_trail(site))
+
+
+def test_a_route_with_only_a_shadow_is_a_problem(models, tmp_path):
+    assert models("install", DEMO_MODEL) == models("shadow", MODEL, "1") == 0
+    with open_site(SiteConfig(data_dir=tmp_path / "data", routes=[{"model": MODEL}])) as site:
+        assert any("no version is live" in it for it in status_of(site).problems)
 
 
 def test_a_version_for_another_outcome_does_not_take_over_unnoticed(models, tmp_path, capsys):

@@ -12,7 +12,13 @@ clinical = App(name="clinical", help="Give the service the clinical values that 
 
 @clinical.command(name="import")
 def import_table(file: Path, /, *, where: Where = HERE) -> None:
-    """Import a CSV or XLSX file, with a row for each study and a column for each value."""
+    """Import a CSV or XLSX file, with a row for each study and a column for each value.
+
+    Parameters
+    ----------
+    file
+        Its columns 'patient id' and 'accession number', 'study date' or 'study uid' name the study.
+    """
     from radscore_service.clinical.tables import import_values
 
     with where.open() as site:
@@ -21,7 +27,13 @@ def import_table(file: Path, /, *, where: Where = HERE) -> None:
 
 @clinical.command(name="set")
 def set_values(study: int, /, *values: str, where: Where = HERE) -> None:
-    """Give one study's values, each as NAME=VALUE. NAME= clears one."""
+    """Give one study's values, each as NAME=VALUE. NAME= clears one.
+
+    Parameters
+    ----------
+    study
+        The number in the first column of 'radscore jobs list', and never a patient's ID.
+    """
     from radscore_service.studies.actions import give_values
 
     pairs = [value.partition("=") for value in values]

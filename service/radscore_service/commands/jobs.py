@@ -75,7 +75,7 @@ def explain(study: int, /, *, where: Where = HERE) -> None:
 
 @jobs.command
 def retry(study: int, /, *, where: Where = HERE) -> None:
-    """Route, fetch, score and deliver a study again now, with its chains' own model versions."""
+    """Route, fetch, score and deliver a study again now, with the model versions that it has."""
     from radscore_service.studies import actions
 
     with where.open() as site:

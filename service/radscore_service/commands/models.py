@@ -99,13 +99,20 @@ def promote(name: str, version: str, /, *, override: str = "", where: Where = HE
 
 
 @models.command
-def rollback(name: str, /, *, where: Where = HERE) -> None:
-    """Return to the version that was live before the last promotion."""
+def rollback(name: str, version: str | None = None, /, *, where: Where = HERE) -> None:
+    """Return to the version that was live before the last promotion.
+
+    Parameters
+    ----------
+    version
+        The live version. Name it to take the model out of use if none was live before.
+    """
     from radscore_service.registry import versions
 
     with where.open() as site:
-        previous = versions.roll_back(site, who(), name)
+        previous = versions.roll_back(site, who(), name, version)
     say(f"{previous} is live again." if previous else f"No version of {name} is live now.")
+    say("A study that has a report keeps its version until: radscore jobs rescore STUDY")
 
 
 @models.command
@@ -134,6 +141,8 @@ def outcomes(name: str, file: Path, /, *, outcome: str = "outcome", where: Where
 
     Parameters
     ----------
+    file
+        With the columns 'patient id', 'accession number' or 'study date', and the outcome.
     outcome
         The column that holds it.
     """

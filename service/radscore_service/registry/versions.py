@@ -79,13 +79,18 @@ def promote(site: Site, who: str, name: str, version: str, override: str = "") -
 def roll_back(site: Site, who: str, name: str, version: str | None = None) -> ModelVersion | None:
     """Gives the version that is live again. After a model's first version, none is.
 
-    With the version to leave named, a repeated request goes back only once.
+    That needs the version to leave named, with which a repeated request also goes back only once.
     """
     with site.ledger.begin() as session:
         if (row := find_version(session, name, version)).role != Role.LIVE:
             problem = f"{row} is not live" if version else f"No version of {name} is live"
             raise Refusal(f"{problem}, so nothing was rolled back.")
         previous = session.get_one(ModelVersion, row.previous_id) if row.previous_id else None
+        if not (previous or version):
+            raise Refusal(
+                f"No version was live before {row}. To take the model out of use, name the "
+                f"version: radscore models rollback {row}"
+            )
         row.previous_id = None
         _replace_live(site, session, row, previous)
         audit(session, who, "rolled back", f"{row} to {previous or 'no version'}")
