@@ -7,6 +7,7 @@ from radscore.cli.main import main
 from support.certificates import make_authority
 from support.orthanc import free_port, orthanc, tls_settings
 from support.running_console import running_console
+from support.running_service import eventually, running_service
 from support.service_cases import DEMO_MODEL, MODEL, new_study
 
 
@@ -45,6 +46,34 @@ def test_check_tells_a_dead_pacs_from_each_mistake(site, tmp_path, capsys, mista
     (file := tmp_path / "site.yaml").write_text(yaml.dump(settings))
     assert main(["check", f"--config={file}"]) == (mistake != "none")
     assert said in capsys.readouterr().out
+
+
+def test_a_delivery_that_fails_says_which_layer_did(site, tmp_path):
+    pacs, ours, stranger = site
+    destinations = {
+        name: {"address": f"ORTHANC@127.0.0.1:{port}", "tls": True, "picture": False}
+        for name, port in {"down": free_port(), "up": pacs.port}.items()
+    }
+    tls = ours | {"trusted": stranger["trusted"], "listen": False}
+    with running_service(DEMO_MODEL, tmp_path, destinations=destinations, tls=tls) as live:
+        images, mask, _ = new_study()
+        live.send([*images, mask])
+        eventually(lambda: sum(bool(it.error) for it in live.service.status().outbox) == 2)
+        errors = {it.destination: it.error for it in live.service.status().outbox}
+    assert "refuses connections" in errors["down"]
+    assert "certificate of ORTHANC" in errors["up"]
+
+
+def test_check_names_the_data_folder_and_counts_refused_tables(tmp_path, capsys):
+    settings = {"data_dir": "dtaa", "reserve_gb": 0, "clinical": {"folder": "tables"}}
+    (file := tmp_path / "site.yaml").write_text(yaml.dump(settings))
+    (tmp_path / "tables").mkdir()
+    for name in ("bad.csv", "bad.csv.refused.txt", "good.csv", "deleted.csv.refused.txt"):
+        (tmp_path / "tables" / name).touch()
+    assert main(["check", f"--config={file}"]) == 1
+    said = capsys.readouterr().out
+    assert f"{tmp_path / 'dtaa'} holds no studies" in said
+    assert "1 clinical table(s) were refused" in said
 
 
 def test_a_study_that_no_route_takes_is_told_what_each_needs(tmp_path, capsys):

@@ -15,7 +15,18 @@ log = logging.getLogger(__name__)
 
 # Those that cannot be read too, so that they get a note.
 _TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
+_NOTE = ".refused.txt"
+_REFUSED = "{} clinical table(s) were refused: see the note beside each."
 _Stamp = tuple[int, int, int | None]
+
+
+def problem_in(folder: Path) -> str:
+    """As far as the service's notes tell."""
+    if not folder.is_dir():
+        return f"The folder for clinical tables, {folder}, does not exist."
+    tables = (folder / note.name.removesuffix(_NOTE) for note in folder.glob(f"?*{_NOTE}"))
+    count = sum(map(Path.is_file, tables))
+    return _REFUSED.format(count) if count else ""
 
 
 class WatchedFolder:
@@ -32,8 +43,7 @@ class WatchedFolder:
         """Names no file, as a name may be a patient's."""
         if self._unreadable:
             return "The folder for clinical tables cannot be read."
-        count = len(self._refused)
-        return f"{count} clinical table(s) were refused: see the note beside each." * bool(count)
+        return _REFUSED.format(len(self._refused)) if self._refused else ""
 
     def look(self) -> None:
         before, self._seen = self._seen, self._stamps()
@@ -62,7 +72,7 @@ class WatchedFolder:
         return found
 
     def _import(self, path: Path) -> None:
-        note = path.with_name(f"{path.name}.refused.txt")
+        note = path.with_name(path.name + _NOTE)
         try:
             imported = import_values(self._site, "the watched folder", path, watched=True)
         except Refusal as refusal:

@@ -28,9 +28,13 @@ def check(*, where: Where = HERE) -> None:
     """Check the site configuration, the models and the outbox, and echo each peer."""
     import ssl
 
+    from sqlalchemy import func, select
+
     from radscore.model.bundle import imaging_of
     from radscore.pipeline.selfcheck import load_model
+    from radscore_service.clinical.folder import problem_in
     from radscore_service.health import status_of
+    from radscore_service.ledger.tables import Study
     from radscore_service.peers.diagnosis import diagnose, peers_of
     from radscore_service.registry.lookup import models_in_use
 
@@ -41,6 +45,9 @@ def check(*, where: Where = HERE) -> None:
             config.tls.context(ssl.Purpose.CLIENT_AUTH)
         with site.ledger.read() as session:
             bundles = [site.bundles.path_of(it.digest) for it in models_in_use(session)]
+            studies = session.scalar(select(func.count(Study.id)))
+        # A mistyped folder is new, and so gives itself away.
+        say(f"The data folder {config.data_dir.absolute()} holds {studies or 'no'} studies.")
         models = map(load_model, [*bundles, *filter(None, [config.model])])
         for model in {it.digest: it for it in models}.values():
             imaging_of(model)
@@ -52,10 +59,8 @@ def check(*, where: Where = HERE) -> None:
             say(f"The {peer.name} answers at {peer.target}.")
     if not config.destinations:
         problems.append("No destination is configured, so reports would wait.")
-    if config.clinical.folder and not config.clinical.folder.is_dir():
-        problems.append(
-            f"The folder for clinical tables, {config.clinical.folder}, does not exist."
-        )
+    if config.clinical.folder and (problem := problem_in(config.clinical.folder)):
+        problems.append(problem)
     say(*problems)
     if problems:
         raise Refusal(f"The check found {len(problems)} problem(s).")

@@ -1,18 +1,11 @@
-"""Why a configured peer does not answer. An association that fails does not say at which layer."""
+"""Whether each configured peer answers, and why not."""
 
-import socket
-import ssl
-from contextlib import suppress
 from dataclasses import dataclass
 
 from radscore.errors import Refusal
 from radscore_service.config import SiteConfig
 from radscore_service.peers import dicomweb, dimse
-from radscore_service.peers.address import Peer, Tls, WebDestination
-
-CONNECT_SECONDS = 5
-# In TLS 1.3, a server refuses a client's certificate only after the handshake.
-REFUSAL_SECONDS = 0.5
+from radscore_service.peers.address import Peer, WebDestination
 
 
 @dataclass(frozen=True)
@@ -33,16 +26,8 @@ def peers_of(config: SiteConfig) -> list[NamedPeer]:
 def diagnose(config: SiteConfig, peer: NamedPeer) -> str | None:
     """None if it answers an echo."""
     problem, node = _problem_with_echo(config, peer), peer.target
-    if problem is None or not isinstance(node, Peer):
+    if problem is None or not isinstance(node, Peer) or node.tls:
         return problem
-    try:
-        with socket.create_connection((node.host, node.port), CONNECT_SECONDS) as plain:
-            if node.tls and config.tls:
-                return _problem_with_tls(plain, node, config.tls) or problem
-    except ConnectionRefusedError:
-        return f"{node} refuses connections. Is it running, and on that port?"
-    except (OSError, UnicodeError) as error:
-        return f"{node} cannot be reached: {error}. Check the host, and any firewall."
     secured = NamedPeer(peer.name, node.model_copy(update={"tls": True}))
     if config.tls and _problem_with_echo(config, secured) is None:
         return f"{node} answers only with TLS. Give it 'tls: true'."
@@ -57,20 +42,4 @@ def _problem_with_echo(config: SiteConfig, peer: NamedPeer) -> str | None:
             dimse.echo(peer.target, config.ae_title, config.tls)
     except Refusal as failure:
         return str(failure)
-    return None
-
-
-def _problem_with_tls(plain: socket.socket, node: Peer, tls: Tls) -> str | None:
-    context = tls.context(ssl.Purpose.SERVER_AUTH)
-    try:
-        secured = context.wrap_socket(plain, server_hostname=node.host)
-    except ssl.SSLCertVerificationError as error:
-        return f"The certificate of {node} is not accepted: {error.verify_message.rstrip('.')}."
-    except OSError:
-        return f"{node} takes connections, but no TLS handshake. Is TLS on for that port?"
-    with secured, suppress(TimeoutError):
-        secured.settimeout(REFUSAL_SECONDS)
-        with suppress(ssl.SSLError, ConnectionError):
-            secured.recv(1)
-        return f"{node} hangs up after TLS starts. Does it trust {tls.certificate.name}?"
     return None

@@ -16,6 +16,7 @@ from pynetdicom.status import STATUS_SUCCESS, STATUS_WARNING, code_to_category
 from radscore.errors import Refusal
 from radscore_service.network import NO_DELAY, application_entity
 from radscore_service.peers.address import Peer, Tls
+from radscore_service.peers.connection import problem_with_connection
 
 VERIFICATION = "1.2.840.10008.1.1"
 PLAIN_SYNTAXES = (uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian)
@@ -56,14 +57,13 @@ def association_with(
             evt_handlers=[NO_DELAY, *handlers],
         )
     except (OSError, UnicodeError) as error:
-        raise Unreachable(f"{peer} cannot be reached: {error}.") from None
+        raise Unreachable(f"{peer} cannot be reached: {error}. Check the host.") from None
     if association.is_rejected:
         raise Unreachable(f"{peer} rejected the association. Check both AE titles.")
     if association.rejected_contexts and not association.accepted_contexts:
         raise PeerFailure(f"{peer} does not accept this kind of object or request.")
     if not association.is_established:
-        hint = ", or one side does not trust the other's certificate" * peer.tls
-        raise Unreachable(f"{peer} does not answer{hint}.")
+        raise Unreachable(problem_with_connection(peer, tls) or f"{peer} does not answer.")
     # Between two requests, pynetdicom's own thread can wake and take the second one's answer.
     wait_for_message = association.dimse.get_msg
     association.dimse.get_msg = (  # type: ignore[method-assign]
