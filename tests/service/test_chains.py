@@ -1,11 +1,13 @@
 """Reports over time: the newest report in the PACS is always the true one."""
 
+import re
 import time
 from datetime import datetime
 from itertools import pairwise
 
 import pytest
 
+from radscore.report.text import as_text
 from radscore_service.studies.retention import purge
 from support.manual import mentioned
 from support.running_service import eventually, probabilities, results, running_service
@@ -66,13 +68,15 @@ def test_a_mask_that_is_corrected_and_reverted_gives_three_reports(live):
     assert first == third != second
 
 
-def test_an_older_mask_that_comes_late_changes_nothing(live):
+def test_an_older_mask_that_comes_late_changes_nothing(live, capsys):
     images, mask, redraw = new_study()
     live.send([*images, redraw(reading=1)])
     live.settled(mask, IMAGING)
     live.send([mask])
-    live.settled(mask, IMAGING)
+    live.command("jobs", "explain", live.settled(mask, IMAGING).id)
     assert len(live.held_by_pacs(mask)) == 1
+    (older,) = (it for it in capsys.readouterr().out.splitlines() if "saved before" in it)
+    assert "(used)" not in older
 
 
 def test_known_objects_and_our_own_start_nothing(live):
@@ -178,6 +182,20 @@ def test_a_withdrawal_outlasts_a_new_contour_until_a_rescore(live, capsys):
     assert "Wrong side" in results(reports[1])
     assert live.command("jobs", "explain", study) == 0
     assert "withdrew Wrong side" in capsys.readouterr().out
+
+
+def test_a_report_says_what_has_changed_since_the_one_before(live):
+    _, mask, redraw, study = scored(live)
+    for stage in ("T1", "T2"):
+        live.command("clinical", "set", study, f"T stage={stage}")
+        live.settled(mask, "scored")
+    live.send([redraw(reading=1)])
+    live.settled(mask, "scored")
+    said = [
+        re.findall("This one has (.*?)[.]", " ".join(as_text(it).split()))
+        for it in live.held_by_pacs(mask)
+    ]
+    assert said == [[], [], ["other clinical values"], ["another contour file"]]
 
 
 def test_a_resend_repeats_the_same_reports_in_order(live):

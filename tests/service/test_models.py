@@ -8,6 +8,7 @@ from scipy.stats import mannwhitneyu
 
 from radscore.cli.main import main
 from radscore.model.bundle import open_bundle
+from radscore.report.text import as_text
 from radscore.tables.read import read_table
 from radscore.tables.write import write_csv
 from radscore_service.config import SiteConfig
@@ -96,7 +97,7 @@ def test_a_promotion_outlives_a_restart_with_the_old_model_option(models, tmp_pa
     assert roles(tmp_path / "data") == {"1": "installed", "2": "live"}
 
 
-def test_a_chain_keeps_its_version_until_it_is_rescored(tmp_path):
+def test_a_chain_keeps_its_version_until_it_is_rescored(tmp_path, capsys):
     with running_service(DEMO_MODEL, tmp_path) as live:
         images, mask, redraw = new_study()
         live.send([*images, mask])
@@ -112,6 +113,12 @@ def test_a_chain_keeps_its_version_until_it_is_rescored(tmp_path):
         live.command("jobs", "rescore", study)
         (chain,) = live.settled(mask, IMAGING).chains
         assert [it.model[-1] for it in chain.reports] == ["1", "1", "2"]
+        history = " ".join(as_text(live.held_by_pacs(mask)[-1]).split())
+        assert "This one has another version of the model." in history
+        live.command("models", "rollback", MODEL)
+        assert (
+            f"score of {MODEL} 2: {study} {live.view(later_mask).id}\n" in capsys.readouterr().out
+        )
 
 
 def test_a_former_shadows_score_does_not_outlive_its_contour(tmp_path):

@@ -22,6 +22,10 @@ class Predecessor:
     scored: bool
     # By label, each lesion that it gave a score: "scored" or "imaging only".
     lesions: Mapping[str, str] = field(default_factory=dict, hash=False)
+    # What its scores rest on: the model and clinical values in its own words, and files by UID.
+    model: str = ""
+    clinical: frozenset[str] = frozenset()
+    contour_files: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)

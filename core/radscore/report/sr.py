@@ -68,15 +68,28 @@ def encode(dataset: Dataset) -> bytes:
 def predecessor_of(content: bytes) -> Predecessor:
     """What the next report of a chain needs to know about this encoded one."""
     report = dcmread(io.BytesIO(content))
+    groups = [it for own in children(report, codes.MEASUREMENTS) for it in own.ContentSequence]
     lesions = {
         next(children(group, codes.TRACKING_ID)).TextValue: (
             next(children(group, codes.STATUS)).TextValue
         )
-        for measurements in children(report, codes.MEASUREMENTS)
-        for group in measurements.ContentSequence
+        for group in groups
     }
-    number = int(report.InstanceNumber)
-    return Predecessor(report.SOPClassUID, report.SOPInstanceUID, number, bool(lesions), lesions)
+
+    def named(*names: Code) -> Iterator[Dataset]:
+        return (it for group in groups for name in names for it in children(group, name))
+
+    return Predecessor(
+        *(report.SOPClassUID, report.SOPInstanceUID, int(report.InstanceNumber)),
+        scored=bool(lesions),
+        lesions=lesions,
+        model=next(children(next(children(report, codes.EVALUATIONS)), codes.MODEL)).TextValue,
+        clinical=frozenset(it.TextValue for it in named(codes.CLINICAL_VALUE)),
+        contour_files=frozenset(
+            it.ReferencedSOPSequence[0].ReferencedSOPInstanceUID
+            for it in named(codes.SEGMENT, codes.CONTOUR)
+        ),
+    )
 
 
 def _content(assessment: Assessment, raised: list[Flag], number: Number) -> Iterator[Attributes]:

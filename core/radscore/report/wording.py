@@ -9,7 +9,7 @@ from radscore.case.case import Lesion
 from radscore.model.imaging import Imaging
 from radscore.report import codes
 from radscore.report.assessment import Assessment, Finding
-from radscore.report.chain import Link
+from radscore.report.chain import Link, Predecessor
 from radscore.report.explanation import clinical_value
 from radscore.report.feature_codes import title_of
 from radscore.text import printable
@@ -56,8 +56,25 @@ def flags(assessment: Assessment, link: Link) -> list[Flag]:
         if "imaging only" in earlier.lesions.values():
             fused = any(it.score and it.score.clinical for it in findings)
             detail = f"That was imaging only{'; this one adds clinical values' * fused}. {detail}"
+        if earlier.scored and assessment.scored and (changes := [*_changes(assessment, earlier)]):
+            detail += f" This one has {' and '.join(changes)}."
         found.append(Flag(REPLACES, f"{REPLACES} REPORT {earlier.number}", detail))
     return found
+
+
+def _changes(assessment: Assessment, earlier: Predecessor) -> Iterator[str]:
+    """Those that the two reports prove. New content under an old UID is not among them."""
+    model, scored = assessment.model, [it for it in assessment.findings if it.score]
+    files = {it.file.uid for own in scored if own.lesion for it in own.lesion.segments.values()}
+    if files - earlier.contour_files:
+        yield "another contour file"
+    if model.digest not in earlier.model:
+        yield "another version of the model"
+    elif earlier.clinical:
+        scores = (it.score for it in scored if it.score)
+        values = {clinical_value(model, it, name) for it in scores for name in it.clinical}
+        if not all(any(old.startswith(f"{it} (") for old in earlier.clinical) for it in values):
+            yield "other clinical values"
 
 
 def label_of(lesion: Lesion) -> str:

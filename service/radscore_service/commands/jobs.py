@@ -189,7 +189,8 @@ def _explain_chain(chain: "ChainView") -> None:
         say(f"  {stack['name']} was taken for {stack['taken_for']}{used}: {stack['why']}")
     for file in chain.survey.get("contours", ()):
         labels = (f'"{it["label"]}"{" (used)" * it["used"]}' for it in file["segments"])
-        say(f"  {file['name']} has {', '.join(labels) or 'no segment'}")
+        older = ", and was saved before the one in use" * file.get("older", False)
+        say(f"  {file['name']} has {', '.join(labels) or 'no segment'}{older}")
     say(*(f"  {reason}" for reason in chain.survey.get("set_aside", ())))
     for given in chain.inputs:
         if given.source:

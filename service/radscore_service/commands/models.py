@@ -108,11 +108,16 @@ def rollback(name: str, version: str | None = None, /, *, where: Where = HERE) -
         The live version. Name it to take the model out of use if none was live before.
     """
     from radscore_service.registry import versions
+    from radscore_service.registry.views import studies_on_other_versions
 
     with where.open() as site:
         previous = versions.roll_back(site, who(), name, version)
+        kept = studies_on_other_versions(site, name)
     say(f"{previous} is live again." if previous else f"No version of {name} is live now.")
-    say("A study that has a report keeps its version until: radscore jobs rescore STUDY")
+    for other, studies in kept.items():
+        say(f"These studies keep the score of {name} {other}: {' '.join(map(str, studies))}")
+    if kept:
+        say(f"To change that: radscore jobs {'rescore' if previous else 'withdraw'} STUDY")
 
 
 @models.command

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 from sqlalchemy import func, select
 
+from radscore.grouping import group_by
 from radscore.model.manifest import CARD, Validation
+from radscore_service.ledger.state import Role
 from radscore_service.ledger.tables import Chain, ModelVersion
 from radscore_service.registry.cases import SCORED
 from radscore_service.registry.lookup import find_version
@@ -47,6 +49,20 @@ def list_versions(site: Site) -> list[VersionView]:
             )
         )
     return views
+
+
+def studies_on_other_versions(site: Site, name: str) -> dict[str, list[int]]:
+    """By version, the studies whose score in the PACS is not the live version's."""
+    found = (
+        select(ModelVersion.version, Chain.study_id)
+        .join_from(Chain, ModelVersion)
+        .where(ModelVersion.name == name, ModelVersion.role != Role.LIVE)
+        .where(SCORED, Chain.shadow.is_(False))
+        .order_by(ModelVersion.id, Chain.study_id)
+    )
+    with site.ledger.read() as session:
+        by_version = group_by(session.execute(found), lambda row: row.version)
+    return {version: [row.study_id for row in rows] for version, rows in by_version.items()}
 
 
 def trained_on_phantoms(site: Site, name: str, version: str) -> bool:

@@ -4,6 +4,7 @@ from typing import Any
 
 from radscore.case.case import Case
 from radscore.case.stacks import taken_for
+from radscore.case.versions import is_newer
 from radscore.dicom.study import Study
 
 MAX_LISTED = 200
@@ -12,6 +13,7 @@ MAX_LISTED = 200
 def survey_of(study: Study, case: Case | None) -> dict[str, Any]:
     roles = {stack: name for name, stack in case.stacks.items()} if case else {}
     used = {it for lesion in case.lesions for it in lesion.segments.values()} if case else set()
+    used_files = {segment.file for segment in used}
     return {
         "stacks": [
             {
@@ -29,6 +31,7 @@ def survey_of(study: Study, case: Case | None) -> dict[str, Any]:
                 "uid": file.uid,
                 "name": file.name,
                 "author": file.author,
+                "older": file not in used_files and any(is_newer(it, file) for it in used_files),
                 "segments": [
                     {"label": segment.label, "used": segment in used}
                     for segment in study.segments
