@@ -12,7 +12,7 @@ demo: $(VENV)/.plain
 test: $(VENV)/.dev
 	@test -f $(VENV)/.reference || $(MAKE) reference >$(VENV)/reference.log 2>&1 \
 		|| echo "pyradiomics did not build (see $(VENV)/reference.log): its tests will be skipped."
-	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # The README's and docs/deployment.md's commands, on the last commit and a throw-away Debian.
 # It needs root, and Debian's debootstrap, systemd-container and slirp4netns.

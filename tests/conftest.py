@@ -17,6 +17,19 @@ UNPACKED = user_cache_path("radscore-test-data")
 
 # These run only when they are named, as by 'make test-deployment' and 'make test-bench'.
 collect_ignore = ["deploy/slow", "manual/slow"]
+# These take a minute or more. Started last, each would leave a core idle.
+LONGEST = (
+    "training/test_recipes_on_dicom.py",
+    "report/test_conformance.py",
+    "service/test_models.py",
+    "features/test_against_pyradiomics.py",
+    "manual/test_walk_through.py",
+    "service/test_sarcoma_cohort.py",
+    "service/test_chains.py",
+    "service/test_with_orthanc.py",
+    "console/test_browser.py",
+    "soak/test_soak.py",
+)
 
 settings.register_profile(
     "seeded",
@@ -72,6 +85,11 @@ def program():
 @pytest.fixture(scope="session")
 def pyradiomics():
     return pytest.importorskip("radiomics", reason="needs pyradiomics: see 'make reference'")
+
+
+def pytest_collection_modifyitems(items):
+    rank = {Path(__file__).parent / name: at for at, name in enumerate(LONGEST)}
+    items.sort(key=lambda item: rank.get(item.path, len(rank)))
 
 
 def pytest_sessionfinish(session):

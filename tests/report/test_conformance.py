@@ -78,7 +78,7 @@ def test_pixelmed_finds_no_error_but_in_a_report_that_was_spoilt(files, program,
     spoilt.save_as(tmp_path / "spoilt")
     reports = [path for path in files if path.suffix == ".sr"]
     limits = (f"-Djdk.xml.xpath{it}Limit=0" for it in ("ExprOp", "ExprGrp", "TotalOp"))
-    java = (program("java"), "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", *limits)
+    java = (program("java"), "-XX:+UseSerialGC", *limits)
     printed = output(*java, "-cp", PIXELMED, DRIVER, tmp_path / "spoilt", *reports)
     _, first, *verdicts = printed.split("FILE ")
     assert "Error" in first
