@@ -22,7 +22,7 @@ def edit_configuration(machine):
 
 def start_pacs(machine, port=104):
     """By default where the configuration that 'init' writes sends its reports."""
-    serve = f"systemd-run --collect --unit pacs storescp -aet PACS -od /srv/pacs {port}"
+    serve = f"systemd-run --collect --unit pacs{port} storescp -aet PACS -od /srv/pacs {port}"
     machine.run("mkdir --parents /srv/pacs", serve)
     eventually(lambda: machine.attempt(f"echoscu 127.0.0.1 {port}")[0] == 0)
 

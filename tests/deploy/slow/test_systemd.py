@@ -83,7 +83,7 @@ def test_the_additions_allow_another_folder_and_port_104(server, tmp_path):
     server.run(
         "install --directory --owner radscore /srv/elsewhere",
         COMMAND.format("backup /srv/elsewhere/data"),
-        "systemctl stop pacs",
+        "systemctl stop pacs104",
     )
     start_pacs(server, 4242)
     config.write_text(moved)
